@@ -1,0 +1,49 @@
+"""The command line: arguments in, one library call, exit code out."""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError
+
+from somlvq import __version__
+from somlvq.errors import InputError
+
+# In the order of a study. Their modules import the library only when a command runs.
+COMMANDS = (
+    "study:demo",
+    "inputs:scan",
+    "inputs:check",
+    "study:split",
+    "study:train",
+    "study:test",
+    "study:retire",
+    "study:validate",
+    "study:predict",
+    "alignment:register",
+    "alignment:robustness",
+    "features:features",
+    "score:score",
+    "score:formula",
+    "viewing:export",
+    "viewing:blind",
+    "viewing:readers",
+)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command. Exit 0 on success and 2 on a problem that the user can fix."""
+    app = App(
+        name="somlvq",
+        help="Tell tumour types apart on multiparametric MRI. Research software, no medical device.",
+        version=__version__,
+        result_action="return_value",
+    )
+    for order, command in enumerate(COMMANDS):
+        app.command(f"somlvq.cli.{command}", name=command.partition(":")[2], sort_key=order)
+    try:
+        return int(app(arguments, exit_on_error=False) or 0)
+    except CycloptsError:
+        return 2
+    except (InputError, OSError) as error:
+        print(f"somlvq: {error}", file=sys.stderr)
+        return 2

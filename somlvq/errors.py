@@ -1,0 +1,43 @@
+"""Problems that the user can fix."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+
+class InputError(ValueError):
+    """A problem the user can fix; the command line prints it without a traceback."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A fault or remark, tied to a subject and a manifest column where it has them."""
+
+    subject: str | None
+    column: str | None
+    message: str
+
+    def __str__(self) -> str:
+        place = [f"Subject {self.subject}"] if self.subject else []
+        place += [self.column] if self.column else []
+        return f"{', '.join(place)}: {self.message}" if place else self.message
+
+
+class ProblemsError(InputError):
+    """Every problem found, so that the user can fix them in one pass."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = list(problems)
+        lines = [str(problem) for problem in self.problems]
+        if len(lines) > 1:
+            lines = [f"{len(lines)} problems:", *(f"- {line}" for line in lines)]
+        super().__init__("\n".join(lines))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.problems,)
+
+
+def raise_problems(problems: Iterable[Problem]) -> None:
+    """Raise `ProblemsError` unless `problems` is empty."""
+    if found := list(dict.fromkeys(problems)):
+        raise ProblemsError(found)
