@@ -41,3 +41,10 @@ def raise_problems(problems: Iterable[Problem]) -> None:
     """Raise `ProblemsError` unless `problems` is empty."""
     if found := list(dict.fromkeys(problems)):
         raise ProblemsError(found)
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """Names for a message, such as "a, b, c and 4 more"."""
+    texts = [str(name) for name in names]
+    rest = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest
