@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from somlvq.errors import Problem
 
-Verdict = Literal["good", "doubtful", "failed"]
+Verdict = Literal["good", "doubtful", "failed", "unchecked"]  # unchecked: registration is off
+MARGIN_MM = 15.0  # of context round the tumour and the reference tissue
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,16 @@ class Crop:
     def spacing(self) -> NDArray[np.float64]:
         """Millimetres between voxels along the arrays' axes: z, y, x."""
         return np.linalg.norm(self.index_to_lps[:3, :3], axis=0)[::-1]
+
+    def widest_plane(self, axis: int) -> "Crop":
+        """The slice across an array axis that holds most of the mask, one voxel thick."""
+        others = tuple(other for other in range(3) if other != axis)
+        areas = np.count_nonzero(self.mask, axis=others)
+        widest = np.flatnonzero(areas == areas.max())
+        index = widest[len(widest) // 2]
+        matrix = self.index_to_lps.copy()
+        matrix[:, 3] += index * matrix[:, 2 - axis]
+        return Crop(self.values.take([index], axis + 1), self.mask.take([index], axis), matrix)
 
 
 @dataclass(frozen=True, eq=False)

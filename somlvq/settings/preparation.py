@@ -27,3 +27,7 @@ class CalibrationSettings(Section):
         default={},
         description='For each channel, the channel whose reference mean divides it, or "none".',
     )
+    seed_channel: str = Field(
+        default="art",
+        description="Where a reference_seed is grown; without it, where the seed was placed.",
+    )
