@@ -15,7 +15,7 @@ MAX_BINS = 10
 
 
 def brier_score(codes: ArrayLike, probabilities: ArrayLike) -> float:
-    """Half the mean summed squared error of (subjects, classes) probabilities: 0 at best, 1 at worst.
+    """Half the mean summed squared error of (subjects, classes) probabilities, from 0 to 1.
 
     With two classes this is the usual mean of (probability - outcome)².
     """

@@ -19,16 +19,24 @@ def clopper_pearson(count: float, n: float, level: float = 0.95) -> tuple[float,
     return float(low), float(high)
 
 
-def proportion(count: int, n: int, independent: float | None = None) -> dict[str, Any]:
+def proportion(count: float, n: float, design_effect: float = 1.0) -> dict[str, Any]:
     """A proportion with its counts and 95% interval. Its value is None when `n` is 0.
 
-    Where the `n` tumours come from only `independent` patients, the interval is as wide as for
-    that many tumours.
+    Counts may be means over repeats. Where subjects are not independent, the interval is that of
+    `design_effect` times fewer.
     """
-    size = n if independent is None else independent
-    value = float(count / n) if n else None
-    interval = clopper_pearson((value or 0.0) * size, size)
-    return {"count": int(count), "n": int(n), "value": value, "interval": list(interval)}
+    return {
+        "count": tidy_count(count),
+        "n": tidy_count(n),
+        "value": float(count / n) if n else None,
+        "interval": list(clopper_pearson(count / design_effect, n / design_effect)),
+    }
+
+
+def tidy_count(count: float) -> float:
+    """A whole count as an int, and a mean count to two decimals."""
+    rounded = round(float(count), 2)
+    return int(rounded) if rounded.is_integer() else rounded
 
 
 def expected_interval(n: int, accuracy: float = 0.8) -> tuple[float, float]:
