@@ -5,24 +5,27 @@ estimators. The same value always gives the same bytes.
 """
 
 import dataclasses
-import hashlib
 import importlib
 import io
 import json
 import math
+import tokenize
 import zipfile
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 
+from somlvq.errors import InputError
 from somlvq.output import replacing
 from somlvq.settings.section import Section
 
 INDEX = "contents.json"
+MOST_INFLATION = 50  # we never compress, but a user may zip the members again
 
 
 class DamagedArchiveError(ValueError):
@@ -31,43 +34,56 @@ class DamagedArchiveError(ValueError):
 
 def write_archive(path: Path, value: Any, *, format_version: int = 0) -> None:
     arrays: list[NDArray[Any]] = []
-    index = {"format_version": format_version, "value": _encode(value, arrays)}
+    tree = _encode(value, arrays)
+    index = {"format_version": format_version, "digest": _digest(tree, arrays), "value": tree}
     with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         archive.writestr(zipfile.ZipInfo(INDEX), json.dumps(index))
         for number, array in enumerate(arrays):
             with archive.open(zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, array, allow_pickle=False)
+                np.lib.format.write_array(member, array, (1, 0), allow_pickle=False)
 
 
-def read_archive(path: Path, *, check_version: Callable[[int], None] | None = None) -> Any:
-    """Read a value back. `check_version` may refuse the file before anything is built."""
+def read_archive(path: Path, *, format_version: int = 0) -> Any:
+    """Read a value back, unless its format is newer than `format_version`."""
     with path.open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
-                # We never compress, so honest members cannot outweigh their file.
-                if sum(member.file_size for member in archive.filelist) > 20 * path.stat().st_size:
+                claimed = sum(member.file_size for member in archive.filelist)
+                if claimed > MOST_INFLATION * path.stat().st_size:
                     raise ValueError("it claims to hold far more than its size")
                 index = json.loads(archive.read(INDEX))
-                if check_version:
-                    check_version(index["format_version"])
-                return _decode(index["value"], archive)
+                if index["format_version"] <= format_version:
+                    numbers = range(len(archive.filelist) - 1)
+                    arrays = [_read_array(archive.read(f"{number}.npy")) for number in numbers]
+                    if _digest(index["value"], arrays) != index["digest"]:
+                        raise ValueError("its contents have changed since it was written")
+                    return _decode(index["value"], arrays)
         except _DAMAGE as error:
             raise DamagedArchiveError(str(error) or type(error).__name__) from error
+    raise InputError(
+        f"{path} has format version {index['format_version']}, newer than the {format_version} "
+        "that this somlvq reads. Upgrade somlvq."
+    )
 
 
 def digest(value: Any) -> str:
     """A hash of any value that can be stored."""
     arrays: list[NDArray[Any]] = []
-    hasher = hashlib.sha256(json.dumps(_encode(value, arrays)).encode())
+    return _digest(_encode(value, arrays), arrays)
+
+
+def _digest(tree: Any, arrays: list[NDArray[Any]]) -> str:
+    hasher = xxhash.xxh3_128(json.dumps(tree).encode())
     for array in arrays:
         hasher.update(f"{array.dtype.str}{array.shape}".encode())
-        hasher.update(array.tobytes())
+        hasher.update(array.reshape(-1).view(np.uint8).data)
     return hasher.hexdigest()
 
 
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ImportError),
-    *(ValueError, LookupError, TypeError, AttributeError, ArithmeticError),
+    *(ValueError, LookupError, TypeError, AttributeError, ArithmeticError, SyntaxError),
+    tokenize.TokenError,
 )
 
 
@@ -115,26 +131,26 @@ def _encode(value: Any, arrays: list[NDArray[Any]]) -> Any:
     return {"class": name, "fields": each(fields)}
 
 
-def _decode(node: Any, archive: zipfile.ZipFile) -> Any:
+def _decode(node: Any, arrays: list[NDArray[Any]]) -> Any:
     match node:
         case list():
-            return [_decode(item, archive) for item in node]
+            return [_decode(item, arrays) for item in node]
         case {"float": text}:
             return float(text)
         case {"array": number}:
-            return _read_array(archive.read(f"{number}.npy"))
+            return arrays[number]
         case {"objects": items}:
-            return np.array(_decode(items, archive), dtype=object)
+            return np.array(_decode(items, arrays), dtype=object)
         case {"tuple": items}:
-            return tuple(_decode(items, archive))
+            return tuple(_decode(items, arrays))
         case {"dict": pairs}:
-            return dict(_decode(pairs, archive))
+            return dict(_decode(pairs, arrays))
         case {"class": name, "fields": fields}:
-            built = _our_class(name)(**{key: _decode(fields[key], archive) for key in fields})
+            built = _our_class(name)(**{key: _decode(fields[key], arrays) for key in fields})
             for key, item in node.get("fitted", {}).items():
                 if key.startswith("_") or not key.endswith("_"):
                     raise ValueError(f"{key!r} is not a fitted attribute")
-                setattr(built, key, _decode(item, archive))
+                setattr(built, key, _decode(item, arrays))
             return built
         case dict():
             raise ValueError(f"unknown entry {list(node)}")

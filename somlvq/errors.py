@@ -1,6 +1,7 @@
 """Problems that the user can fix."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,6 +42,22 @@ def raise_problems(problems: Iterable[Problem]) -> None:
     """Raise `ProblemsError` unless `problems` is empty."""
     if found := list(dict.fromkeys(problems)):
         raise ProblemsError(found)
+
+
+def problems_in(error: InputError, subject: str | None = None) -> list[Problem]:
+    """The problems that `error` stands for; a plain message is put down to `subject`."""
+    if isinstance(error, ProblemsError):
+        return error.problems
+    return [Problem(subject, None, str(error).removeprefix(f"Subject {subject}: "))]
+
+
+@contextmanager
+def gathering(problems: list[Problem]) -> Iterator[None]:
+    """Add an `InputError` from the block to `problems`, and carry on."""
+    try:
+        yield
+    except InputError as error:
+        problems += problems_in(error)
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:

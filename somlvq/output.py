@@ -5,11 +5,10 @@ import hashlib
 import io
 import json
 import math
-import os
 import re
 import secrets
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +18,24 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path, with the same suffixes, that becomes `path` if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".partial-{secrets.token_hex(4)}-{path.name}")
+    scratch = path.parent / f".partial-{secrets.token_hex(4)}-{path.name}"
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         yield scratch
-        os.replace(scratch, path)  # noqa: PTH105
+        scratch.replace(path)
+    except OSError as error:
+        raise OSError(
+            f"Cannot write {path}: {error.strerror or error}. Check that the folder can be "
+            "written and that its disk has room, then run the command again."
+        ) from error
     finally:
+        with suppress(OSError):
+            scratch.unlink()
+
+
+def remove_partial_files(folder: Path) -> None:
+    """Delete the scratch files of a run that was killed while it wrote."""
+    for scratch in folder.rglob(".partial-*"):
         scratch.unlink(missing_ok=True)
 
 

@@ -1,6 +1,7 @@
 """Results of per-subject work, keyed by content and settings. Safe to delete at any time."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -11,6 +12,7 @@ import xxhash
 import somlvq
 import somlvq_registration
 from somlvq.archive import DamagedArchiveError, digest, read_archive, write_archive
+from somlvq.errors import InputError
 
 Value = TypeVar("Value")
 
@@ -22,19 +24,23 @@ class Cache:
     folder: Path
 
     def path(self, stage: str, key: Any, suffix: str = ".zip") -> Path:
-        return self.folder / stage / (digest([_code_digest(), key])[:32] + suffix)
+        return self.folder / stage / (digest([_code_digest(), key]) + suffix)
 
-    def fetch(self, stage: str, key: Any, compute: Callable[[], Value]) -> Value:
-        """The stored value; a missing or damaged one is computed and stored."""
-        try:
-            return read_archive(self.path(stage, key))
-        except (FileNotFoundError, DamagedArchiveError):
-            value = compute()
-            self.store(stage, key, value)
-            return value
-
-    def store(self, stage: str, key: Any, value: Any) -> None:
-        write_archive(self.path(stage, key), value)
+    def fetch(
+        self,
+        stage: str,
+        key: Any,
+        compute: Callable[[], Value],
+        keep: Callable[[Value], bool] = lambda _: True,
+    ) -> Value:
+        """The stored value. A missing or damaged one is computed, and stored if `keep` agrees."""
+        path = self.path(stage, key)
+        with suppress(FileNotFoundError, DamagedArchiveError, InputError):
+            return read_archive(path)
+        value = compute()
+        if keep(value):
+            write_archive(path, value)
+        return value
 
 
 @cache
