@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from somlvq.errors import Problem, ProblemsError, raise_problems
 from somlvq.io.coverage import coverage_problem
+from somlvq.io.grid import Matrix, moved
 from somlvq.io.scans import Scans
 from somlvq.prepare.calibrate import channels_read, has_region
 from somlvq.prepare.fits import Fitter, fit_finding, fit_notes, inverted
-from somlvq.prepare.grids import IDENTITY, Box, Matrix, moved
+from somlvq.prepare.grids import IDENTITY, Box
 from somlvq.prepare.reference import read_reference
 from somlvq.prepared import MARGIN_MM, Alignment, ChannelFit, Crop, Crops
 from somlvq.settings.preparation import CalibrationSettings, RegistrationSettings
@@ -84,11 +85,11 @@ def crop_tumour(
     values = np.empty((len(images), *box.shape), np.float32)
     for row, (channel, image) in enumerate(images.items()):
         values[row] = box.sample(image, matrices[channel])
-    tumour = Crop(values, mask, box.index_to_lps)
+    tumour = Crop(values, mask, box.affine)
     planes = []
     for axis in (0, 1):
         plane = tumour.widest_plane(axis)
-        where = Box(plane.index_to_lps, plane.mask.shape)
+        where = Box.of_crop(plane)
         planes.append(replace(plane, values=np.stack([where.sample(i) for i in images.values()])))
     return Crops(tumour, tuple(planes), None)
 
@@ -113,11 +114,12 @@ def _place_tumour(scans: Scans, to_drawn: Matrix) -> tuple[Box, NDArray[np.bool_
         box = Box.round_mask(drawn, MARGIN_MM)
         return box, box.sample_mask(drawn)
     grid = Box.of(scans.image(scans.fixed_channel))
-    corners = grid.index_of(moved(np.linalg.inv(to_drawn), Box.round_mask(drawn, 0).corners))
+    tight = Box.round_mask(drawn, 0)
+    corners = grid.index_of(moved(np.linalg.solve(to_drawn, tight.affine), tight.corners))
     low, high = np.floor(corners.min(axis=0)).astype(int), np.ceil(corners.max(axis=0)).astype(int)
     box = grid.widened(low, high + 1, MARGIN_MM)
     mask = box.sample_mask(drawn, to_drawn)
-    if not (box.sample(scans.image(scans.fixed_channel), nearest=True)[mask] > -np.inf).any():
+    if not np.isfinite(box.sample(scans.image(scans.fixed_channel))[mask]).any():
         message = (
             f"{scans.subject.mask}, drawn on {scans.drawn_on}, covers no voxel of "
             f"{scans.fixed_channel} once the two are aligned. Check drawn_on, supply "

@@ -7,8 +7,9 @@ import numpy as np
 import SimpleITK as sitk
 
 from somlvq.errors import Problem
+from somlvq.io.grid import Matrix
 from somlvq.io.scans import Scans
-from somlvq.prepare.grids import IDENTITY, Matrix
+from somlvq.prepare.grids import IDENTITY
 from somlvq.prepared import ChannelFit
 from somlvq.settings.preparation import RegistrationSettings
 from somlvq_registration import Fit, FixedImage, Pair

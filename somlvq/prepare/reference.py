@@ -8,9 +8,10 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 
 from somlvq.errors import Problem
+from somlvq.io.grid import Matrix, moved
 from somlvq.prepare.calibrate import channels_read, wand_channel
 from somlvq.prepare.fits import Fitter, fit_finding, fit_notes
-from somlvq.prepare.grids import IDENTITY, Box, Matrix, moved
+from somlvq.prepare.grids import IDENTITY, Box
 from somlvq.prepare.wand import FEWEST_VOXELS, grow
 from somlvq.prepared import MARGIN_MM, ChannelFit, Crop
 from somlvq.settings.preparation import CalibrationSettings
@@ -63,7 +64,7 @@ def read_reference(
             scans.image(home),
             seed,
             tissue=subject.reference_tissue,
-            arterial=home == "art",
+            arterial=home == calibration.seed_channel,
             barred=lambda box: tumour_in(home, box),
         )
         region = grown.region
@@ -107,7 +108,7 @@ def read_reference(
                 message = f"the reference mean rests on the {covered:.0%} of the region it covers."
                 found.notes.append(Problem(subject.id, f"image_{channel}", message))
 
-    in_fixed = matrices[scans.fixed_channel] @ box.index_to_lps
+    in_fixed = matrices[scans.fixed_channel] @ box.affine
     found.crop = Crop(values[: len(scans.channels)], mask, in_fixed)
     found.volume_ml = int(np.count_nonzero(mask)) * box.voxel_ml
     found.notes += fit_notes(scans, found.fits, PLACE)
@@ -126,7 +127,7 @@ def _cube(centre: NDArray[np.float64]) -> sitk.Image:
     side = 11
     matrix = np.diag([*[SEED_CUBE_MM / side] * 3, 1])
     matrix[:3, 3] = centre - moved(matrix, [side // 2] * 3)
-    return Box(matrix, (side,) * 3).image(np.ones((side,) * 3, np.uint8))
+    return Box((side,) * 3, matrix).image(np.ones((side,) * 3, np.uint8))
 
 
 def _unusable(inside: NDArray[np.float32]) -> str | None:
