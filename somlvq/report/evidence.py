@@ -51,6 +51,8 @@ def held_out_sections(results: Results) -> list[Section]:
         "in its training. The p against chance shuffles the patients' labels under fixed scores."
     )
     blocks = [design, *_performance(results, records, evaluation, "held_out")]
+    if records[evaluation["model"]]["delong"]:
+        blocks.append(_delong(records, evaluation))
     sections = [Section("Held-out performance", blocks)]
     if by_site := evaluation["accuracy_by_site"]:
         rows = [[site, *map(show_proportion, each.values())] for site, each in by_site.items()]
@@ -136,6 +138,22 @@ def _comparisons(evaluation: Results, name: str) -> Table:
     if len(rows[0]) > len(header):
         header += ["Patients called better / worse", "McNemar p"]
     return Table(f"{name}_comparisons", caption, header, rows)
+
+
+def _delong(records: Results, evaluation: Results) -> Table:
+    rows = []
+    for model, record in records.items():
+        paired = evaluation["comparisons"].get(model, {}).get("delong")
+        area = show_estimate(record["delong"]["auc"], record["delong"]["interval"])
+        rows.append(
+            [model_title(model), area, show_difference(paired), show_p(paired and paired["p"])]
+        )
+    caption = (
+        "DeLong's figures for the positive class, to compare with other studies. They take tumours "
+        "as independent and are too narrow in a small cohort, so the verdict does not use them."
+    )
+    header = ["Model", "AUC", f"{model_title(evaluation['model'])} less this", "p"]
+    return Table("held_out_delong", caption, header, rows)
 
 
 def _confusion(record: Results, model: str, name: str) -> Table:
