@@ -1,8 +1,8 @@
 """Settings for the Rad-Score and the clinical model."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from somlvq.settings.section import Section
 
@@ -36,3 +36,9 @@ class ClinicalSettings(Section):
     categorical: tuple[str, ...] = Field(
         default=(), description="Those of the columns whose numbers are codes, such as a stage."
     )
+
+    @model_validator(mode="after")
+    def _categorical_are_named(self) -> Self:
+        if stray := [name for name in self.categorical if name not in self.columns]:
+            raise ValueError(f"categorical names {stray}, which columns does not list")
+        return self

@@ -23,7 +23,6 @@ PADDING = 8
 MAX_ITERATIONS = 2000
 SMALLEST_PIVOT = 1e-10  # Keeps the factor usable when a feature is a combination of others.
 SCREEN_ERROR = 1e-5  # Bounds the rounding of a single-precision gradient.
-CLIP = 1e-5  # Held-out probabilities stay this far from 0 and 1, as in glmnet.
 
 kernel = njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
 inner = njit(
@@ -221,53 +220,36 @@ def trace_path(
     features: Floats,
     by_subject: NDArray[np.float32],
     y: Floats,
-    weights: Floats,
+    weight: Floats,
     penalties: Floats,
     tolerance: float,
-    patience: int,
+    enough: int,
     active: Indices,
-    factors: Floats,
+    factor: Floats,
     slots: Floats,
     rows: Floats,
-    spreads: Floats,
-    sizes: Indices,
+    spread: Floats,
     rough: NDArray[np.float32],
-    deviance: Floats,
     path_features: Indices,
     path_values: Floats,
+    path_scores: Floats,
 ) -> int:
-    """Follow every fold down the path; return the number of penalties visited.
+    """Follow one fold down the path until it holds `enough` features; return the steps taken.
 
-    Fold 0 holds nothing out, and its solutions go to `path_features` and `path_values`. The other
-    folds' summed held-out deviances go to `deviance`. The walk ends `patience` steps after the
-    lowest total. The arguments from `active` to `rough` are scratch space, one item for each fold.
+    The arguments from `active` to `rough` are scratch space, and the last three get the results.
     """
-    lowest, best = 1e300, 0
+    slots[0, 0], slots[1, 0] = _start(features, y, weight, spread, rows), 0.0
+    active[0], size = len(spread), np.int64(1)
+    factor[0, 0] = 0.5  # Any guess: the line search corrects it.
     for index in range(len(penalties)):
-        total = 0.0
-        for fold in range(len(weights)):
-            weight, state, spread = weights[fold], rows[fold], spreads[fold]
-            if index == 0:
-                slots[fold, 0, 0], slots[fold, 1, 0] = _start(features, y, weight, spread, state), 0
-                active[fold, 0], sizes[fold] = len(spread), 1
-                factors[fold, 0, 0] = 0.5  # Any guess: the line search corrects it.
-            sizes[fold] = _solve(
-                features, by_subject, y, weight, spread, penalties[index], tolerance,
-                sizes[fold], active[fold], factors[fold], slots[fold], state, rough,
-            )  # fmt: skip
-            held_out = 0.0
-            for i in range(len(y)):
-                if weight[i] == 0 and weights[0, i] > 0:
-                    right = 1 / (1 + math.exp((1 - 2 * y[i]) * state[0, i]))
-                    right = CLIP if right < CLIP else 1 - CLIP if right > 1 - CLIP else right
-                    held_out -= 2 * math.log(right)
-            deviance[index, fold] = held_out
-            total += held_out
-        for k in range(active.shape[1]):
-            path_features[index, k] = active[0, k] if k < sizes[0] else -1
-            path_values[index, k] = slots[0, 0, k]
-        if total < lowest:
-            lowest, best = total, index
-        if index - best >= patience:
+        size = _solve(
+            features, by_subject, y, weight, spread, penalties[index], tolerance,
+            size, active, factor, slots, rows, rough,
+        )  # fmt: skip
+        for k in range(size):
+            path_features[index, k], path_values[index, k] = active[k], slots[0, k]
+        for i in range(len(y)):
+            path_scores[index, i] = rows[0, i]
+        if size > enough:
             return index + 1
     return len(penalties)
