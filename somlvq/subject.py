@@ -1,5 +1,6 @@
 """A manifest and its rows, as plain values. Building them opens no image."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -42,6 +43,31 @@ class Subject:
     # From transform_<channel>: an ITK transform, "accept" our fit, or trust the "header".
     transforms: dict[str, Source | Literal["accept", "header"]] = field(default_factory=dict)
     extra: dict[str, str] = field(default_factory=dict)
+    # The manifest's first channel, which `images` cannot tell when that cell is empty.
+    first_channel: str | None = None
+
+    @property
+    def fixed_channel(self) -> str:
+        """The channel onto which the others are registered."""
+        return self.first_channel or next(iter(self.images))
+
+    @property
+    def sources(self) -> dict[str, Source]:
+        """Every file that the row names, by manifest column."""
+        cells = {
+            **{f"image_{channel}": image for channel, image in self.images.items()},
+            "mask": self.mask,
+            **{f"mask_{name}": mask for name, mask in self.other_masks.items()},
+            "reference": self.reference,
+            "reference_seed": self.reference_seed,
+            **{f"transform_{channel}": cell for channel, cell in self.transforms.items()},
+        }
+        return {column: cell for column, cell in cells.items() if isinstance(cell, Source)}
+
+    def channels_needed(self, channels: Iterable[str]) -> tuple[str, ...]:
+        """The fixed channel, `channels`, and any other that a contour was drawn on."""
+        needed = (self.fixed_channel, *channels, self.drawn_on, self.reference_drawn_on)
+        return tuple(dict.fromkeys(channel for channel in needed if channel))
 
     @property
     def group(self) -> str:
@@ -58,3 +84,7 @@ class Manifest:
     subjects: tuple[Subject, ...]
     problems: tuple[Problem, ...] = ()
     notes: tuple[Problem, ...] = ()
+
+    @property
+    def included(self) -> tuple[Subject, ...]:
+        return tuple(subject for subject in self.subjects if not subject.exclude)
