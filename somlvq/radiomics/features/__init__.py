@@ -1,0 +1,1 @@
+"""The feature classes. They see arrays, indexed z, y, x."""

@@ -1,0 +1,115 @@
+"""From a region and its intensities to named values."""
+
+import json
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from somlvq.radiomics.features.band import Band
+from somlvq.radiomics.filters import pointwise
+from somlvq.radiomics.filters.laplacian import laplacian
+from somlvq.radiomics.filters.wavelet import wavelet
+from somlvq.radiomics.intensities import Intensities
+from somlvq.radiomics.limits import FEWEST_USEFUL_LEVELS
+from somlvq.radiomics.names import FEATURES, IMAGE_TYPES, image_names
+from somlvq.radiomics.region import Region, Setting, require_extent, resegmented
+
+Filter = Callable[[Intensities, Region, Setting], pointwise.Images]
+
+FILTERS: dict[str, Filter] = {
+    "Original": pointwise.original,
+    "LoG": laplacian,
+    "Wavelet": wavelet,
+    "Square": pointwise.square,
+    "SquareRoot": pointwise.square_root,
+    "Logarithm": pointwise.logarithm,
+    "Exponential": pointwise.exponential,
+    "Gradient": pointwise.gradient,
+}
+
+
+class RadiomicsWarning(UserWarning):
+    """The settings suit this image so badly that some features are meaningless or missing."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Checked parameters, with all that follows from them alone worked out once."""
+
+    setting: Setting
+    chosen: dict[str, list[str]]  # by class, without shape
+    shape: list[tuple[str, int]]  # each chosen shape feature's name and position
+    positions: list[tuple[str, int]]  # each other one's class and position
+    filters: list[tuple[Filter, Setting, dict[str, list[str]]]]  # with feature names by image
+
+
+@lru_cache(maxsize=32)
+def make_plan(canonical_text: str) -> Plan:
+    parameters = json.loads(canonical_text)
+    listed = parameters["featureClass"]
+    chosen = {family: listed[family] for family in FEATURES if family in listed}
+    shape = [
+        (f"original_shape_{name}", FEATURES["shape"].index(name))
+        for name in chosen.pop("shape", ())
+    ]
+    features = [(family, name) for family, names in chosen.items() for name in names]
+    filters = []
+    for image_type in IMAGE_TYPES:
+        if features and image_type in parameters["imageType"]:
+            setting = parameters["setting"] | parameters["imageType"][image_type]
+            names = {
+                image: [f"{image}_{family}_{name}" for family, name in features]
+                for image in image_names(image_type, setting)
+            }
+            filters.append((FILTERS[image_type], setting, names))
+    positions = [(family, FEATURES[family].index(name)) for family, name in features]
+    return Plan(parameters["setting"], chosen, shape, positions, filters)
+
+
+def measure(image: Intensities, region: Region, plan: Plan) -> dict[str, float]:
+    """Resegment, then measure the shape and every filtered image."""
+    require_extent(region, plan.setting)
+    outline = region
+    if plan.setting["resegmentRange"]:
+        region, outline = resegmented(region, image.read(region.box), plan.setting)
+        require_extent(region, plan.setting)
+    found = {name: outline.shape_features[position] for name, position in plan.shape}
+    # A filter that overflows is reported by name when its image is binned.
+    with np.errstate(all="ignore"):
+        for apply, setting, names in plan.filters:
+            for name, samples in zip(names, apply(image, region, setting), strict=True):
+                if samples is None:
+                    _warn(
+                        f"{name} is left out: the image ({' × '.join(map(str, image.shape[::-1]))} "
+                        "voxels) is too thin for it. Lower sigma or raise padDistance."
+                    )
+                    continue
+                band = Band(name, samples, region.lattice(setting), region.grid.spacing, setting)
+                if name == "original":
+                    _check_levels(band, setting)
+                values = band.features(plan.chosen)
+                picked = [values[family][position] for family, position in plan.positions]
+                found.update(zip(names[name], picked, strict=True))
+    return found
+
+
+def _check_levels(band: Band, setting: Setting) -> None:
+    if band.n_levels < FEWEST_USEFUL_LEVELS and band.highest > band.lowest:
+        key = "binCount" if setting["binCount"] else "binWidth"
+        fix = "Set binCount: 32"
+        if key == "binWidth":
+            fix += f", or binWidth to about {(band.highest - band.lowest) / 32:.2g}"
+        if key == "binWidth" and setting["normalize"]:
+            fix += f", or raise normalizeScale from {setting['normalizeScale']:g}"
+        _warn(
+            f"{key} {setting[key]:g} leaves {band.n_levels} grey level(s) in the original image, "
+            f"which runs from {band.lowest:.4g} to {band.highest:.4g} inside the mask, so its "
+            f"texture features mean little. {fix}."
+        )
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, RadiomicsWarning, stacklevel=3)
