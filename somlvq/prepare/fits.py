@@ -98,7 +98,7 @@ def fit_finding(scans: Scans, channel: str, fit: ChannelFit, place: str) -> Prob
     message = f"{what} round {place} {outcome}. {' '.join(fit.reasons)}".strip()
     if fit.stops:
         message = (
-            f"{scans.subject.images[channel]}: {message} Look at the picture, then exclude the "
+            f"{scans.subject.images[channel]}: {message} Exclude the "
             f'subject, or put "accept", "header" or an ITK transform file in transform_{channel}.'
         )
     return Problem(scans.subject.id, f"image_{channel}", message)
