@@ -102,12 +102,8 @@ def _require_numbers(image: sitk.Image, drawn: Region) -> None:
 
 def _require_overlap(image: sitk.Image, drawn: Region, *, allowed: bool) -> None:
     if not allowed:
-        mask = drawn.grid.anchor
-        facts = [
-            f"{fact.lower()} {getattr(image, f'Get{fact}')()} against {getattr(mask, f'Get{fact}')()}"
-            for fact in ("Size", "Spacing", "Origin", "Direction")
-            if getattr(image, f"Get{fact}")() != getattr(mask, f"Get{fact}")()
-        ]
+        pairs = zip(_geometry(image), _geometry(drawn.grid.anchor), strict=True)
+        facts = [f"{ours} against {theirs}" for ours, theirs in pairs if ours != theirs]
         raise InputError(
             f"The image and the mask lie on different grids: {'; '.join(facts)}. "
             "Set correctMask: true to resample the mask, or raise geometryTolerance."
@@ -117,3 +113,12 @@ def _require_overlap(image: sitk.Image, drawn: Region, *, allowed: bool) -> None
     places = corners @ index_map[:, :3].T + index_map[:, 3]
     if (places < -0.501).any() or (places > np.subtract(AnchoredGrid.of(image).shape, 0.499)).any():
         raise InputError("The mask reaches beyond the image. Check that they belong together.")
+
+
+def _geometry(image: sitk.Image) -> list[str]:
+    return [
+        f"size {image.GetSize()}",
+        f"spacing {image.GetSpacing()}",
+        f"origin {image.GetOrigin()}",
+        f"direction {image.GetDirection()}",
+    ]

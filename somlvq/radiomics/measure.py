@@ -13,7 +13,7 @@ from somlvq.radiomics.filters import pointwise
 from somlvq.radiomics.filters.laplacian import laplacian
 from somlvq.radiomics.filters.wavelet import wavelet
 from somlvq.radiomics.intensities import Intensities
-from somlvq.radiomics.limits import FEWEST_USEFUL_LEVELS
+from somlvq.radiomics.limits import FEWEST_USEFUL_LEVELS, RadiomicsWarning
 from somlvq.radiomics.names import FEATURES, IMAGE_TYPES, image_names
 from somlvq.radiomics.region import Region, Setting, require_extent, resegmented
 
@@ -29,10 +29,6 @@ FILTERS: dict[str, Filter] = {
     "Exponential": pointwise.exponential,
     "Gradient": pointwise.gradient,
 }
-
-
-class RadiomicsWarning(UserWarning):
-    """The settings suit this image so badly that some features are meaningless or missing."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import yaml
 from pydantic import ValidationError
 
 from somlvq.errors import InputError
-from somlvq.io.tables import suggestion
+from somlvq.io.words import suggestion
 from somlvq.radiomics.names import FEATURES, IMAGE_TYPES, ON_REQUEST, feature_names
 from somlvq.radiomics.schema import FilterSetting, Setting
 

@@ -34,7 +34,7 @@ class FilterSetting(Section):
     weightingNorm: Literal["euclidean", "manhattan", "infinity", "no_weighting"] | None = None
     symmetricalGLCM: Literal[True] = True
     gldm_a: NonNegativeInt = 0
-    sigma: list[PositiveInt | PositiveFloat] = []  # 2 and 2.0 give different feature names
+    sigma: list[PositiveInt | PositiveFloat] = Field(default=[])  # 2 and 2.0 are named apart
     wavelet: Literal["coif1"] = "coif1"
     level: Literal[1] = 1
     start_level: Literal[0] = 0
