@@ -1,0 +1,85 @@
+// What every part of the page uses: the cohort's data, elements, numbers and the address.
+
+const cohort = window.somlvqCohort;
+const [GRID_ROWS, GRID_COLUMNS] = cohort.grid;
+const NEURONS = GRID_ROWS * GRID_COLUMNS;
+
+/** Make an element from "tag.class". Strings become text nodes, so users' text is never markup. */
+function el(name, properties = {}, ...children) {
+  const [tag, ...classes] = name.split(".");
+  const node = Object.assign(document.createElement(tag || "div"), properties);
+  node.classList.add(...classes);
+  fill(node, children);
+  return node;
+}
+
+function fill(node, ...children) {
+  node.replaceChildren(...children.flat(Infinity).filter(Boolean));
+}
+
+function button(text, title, onclick) {
+  return el("button", { type: "button", title, onclick }, text);
+}
+
+function menu(name, options, onchange) {
+  const items = options.map((text) => el("option", {}, text));
+  return el("select", { name, onchange }, items);
+}
+
+/** A row of buttons of which one is pressed. */
+function switcher(title, options, onchoose) {
+  const buttons = options.map((option) => button(option, title, () => onchoose(option)));
+  const node = el(".switcher", {}, buttons);
+  node.press = (chosen) =>
+    buttons.forEach((item, at) => item.setAttribute("aria-pressed", options[at] === chosen));
+  return node;
+}
+
+/** Match a canvas's pixels to its size on the screen, and return its context, cleared. */
+function clearCanvas(canvas) {
+  const [width, height] = [canvas.clientWidth, canvas.clientHeight];
+  canvas.width = Math.round(width * devicePixelRatio);
+  canvas.height = Math.round(height * devicePixelRatio);
+  const context = canvas.getContext("2d");
+  context.scale(canvas.width / width, canvas.height / height);
+  return { context, width, height };
+}
+
+/** Call `move` now and for each movement until the pointer is released. */
+function follow(press, move, release) {
+  const node = press.currentTarget;
+  const ended = new AbortController();
+  const { signal } = ended;
+  const end = () => {
+    ended.abort();
+    release?.();
+  };
+  node.setPointerCapture(press.pointerId);
+  node.addEventListener("pointermove", move, { signal });
+  node.addEventListener("lostpointercapture", end, { signal });
+  move(press);
+}
+
+const range = (count) => Array.from({ length: count }, (_, at) => at);
+const sum = (values) => values.reduce((total, value) => total + value, 0);
+const largest = (values) => values.reduce((most, value) => Math.max(most, Math.abs(value)), 0);
+const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+const css = ([red, green, blue], alpha = 1) => `rgba(${red},${green},${blue},${alpha})`;
+const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+function rounded(value) {
+  if (!Number.isFinite(value)) return "–";
+  const size = Math.abs(value);
+  const text = size && size < 0.1 ? value.toPrecision(2) : value.toFixed(size < 10 ? 2 : +(size < 100));
+  return text.replace(/^-/, "−");
+}
+
+const signed = (value) => (value > 0 ? "+" : "") + rounded(value);
+const percent = (part) => `${(100 * part).toFixed(part > 0 && part < 0.1 ? 1 : 0)}%`;
+
+const caseAddress = (record) => `#${new URLSearchParams({ case: record.subject })}`;
+
+function addressedCase() {
+  const subject = new URLSearchParams(location.hash.slice(1)).get("case");
+  return cohort.cases.find((record) => record.subject === subject);
+}

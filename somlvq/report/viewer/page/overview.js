@@ -1,0 +1,138 @@
+// The cohort: every tumour's map to sort and filter, beside the prototypes.
+
+const byText = new Intl.Collator("en", { numeric: true }).compare;
+const OUTCOMES = {
+  "Any outcome": () => true,
+  Wrong: isWrong,
+  Right: (record) => isLabelled(record) && !isWrong(record),
+  "With remarks": (record) => record.remarks.length > 0,
+};
+
+/** How far a score leans to the call that was made, so that the surest errors come first. */
+function conviction({ score, prediction }) {
+  return cohort.positive === null || prediction === cohort.positive ? score : -score;
+}
+
+function sortOrders(choice) {
+  const activation = (record) => sum([...choice.selected].map((neuron) => record.map[neuron]));
+  return {
+    score: (a, b) => b.score - a.score,
+    subject: (a, b) => byText(a.subject, b.subject),
+    class: (a, b) => byText(a.label ?? "", b.label ?? "") || b.score - a.score,
+    cohort: (a, b) => byText(a.cohort, b.cohort) || b.score - a.score,
+    volume: (a, b) => b.volume_ml - a.volume_ml,
+    error: (a, b) => isWrong(b) - isWrong(a) || (isWrong(a) ? 1 : -1) * (conviction(b) - conviction(a)),
+    "chosen neurons": (a, b) => activation(b) - activation(a),
+  };
+}
+
+function valueFilter(name, everything, valueOf) {
+  const values = [...new Set(cohort.cases.map(valueOf))].sort(byText);
+  const node = menu(name, [everything, ...values.map((value) => value ?? "(none)")]);
+  return { node, keeps: (record) => !node.selectedIndex || valueOf(record) === values[node.selectedIndex - 1] };
+}
+
+function rangeFilter(name, caption, valueOf) {
+  const [low, high] = ["from", "to"].map((end) =>
+    el("input", { type: "number", step: "any", placeholder: end, name: `${name}-${end}`, ariaLabel: `${caption} ${end}` }),
+  );
+  // An empty box reads as NaN, which no comparison is true of.
+  const keeps = (record) => !(valueOf(record) < low.valueAsNumber || valueOf(record) > high.valueAsNumber);
+  return { node: el(".group", {}, el("span.hint", {}, caption), low, high), keeps };
+}
+
+function cohortFilters() {
+  const search = el("input", { type: "search", name: "subject", placeholder: "Find a subject" });
+  const outcome = menu("outcome", Object.keys(OUTCOMES));
+  return [
+    { node: search, keeps: ({ subject }) => subject.toLowerCase().includes(search.value.trim().toLowerCase()) },
+    valueFilter("class", "Any class", (record) => record.label),
+    valueFilter("cohort", "Any cohort", (record) => record.cohort),
+    { node: outcome, keeps: (record) => OUTCOMES[outcome.value](record) },
+    rangeFilter("score", "Score", (record) => record.score),
+    rangeFilter("volume", "ml", (record) => record.volume_ml),
+  ];
+}
+
+function tumourCard(record, sight) {
+  const line = (...parts) => el("span.line", {}, parts);
+  const remarks = record.remarks.length > 0 && el("b.flag", { title: record.remarks.join("\n") }, "!");
+  const mark = isWrong(record) ? "✗ " : isLabelled(record) ? "✓ " : "";
+  const call = el(isWrong(record) ? "span.name.wrong" : "span.name.hint", {}, `${mark}called ${record.prediction}`);
+  return el(
+    isWrong(record) ? "a.card.error" : "a.card",
+    { href: caseAddress(record), title: `${record.subject}\n${provenance(record)}` },
+    line(el("b.name", {}, record.subject), remarks),
+    thumbnail(record.map, sight),
+    line(isLabelled(record) ? className(record.label) : el("span.hint", {}, "no label"), signed(record.score)),
+    line(call),
+    line(el("span.name.hint", {}, record.cohort), el("span.hint", {}, `${rounded(record.volume_ml)} ml`)),
+  );
+}
+
+function prototypesPanel(choice) {
+  const prototypes = cohort.prototypes.map(({ label, map }) => figure(pickableGrid(choice, activationCells(map)), className(label)));
+  const maps = CLASS_ORDER.map(classMap);
+  const difference = (label, at) => {
+    const others = maps.filter((_, other) => other !== at);
+    const values = maps[at].map((value, neuron) => value - sum(others.map((map) => map[neuron])) / others.length);
+    const rival = others.length === 1 ? CLASS_ORDER[1] : "the others";
+    const grid = pickableGrid(choice, signedCells(values, classColour(label), others.length === 1 ? classColour(rival) : classColour(null)));
+    return figure(grid, el("b", {}, "Difference: more in"), className(label), className(rival));
+  };
+  const differences = CLASS_ORDER.slice(0, maps.length === 2 ? 1 : undefined).map(difference);
+  const key = figure(pickableGrid(choice, activationCells(range(NEURONS).fill(1))), el("b", {}, "Every neuron"), NEURON_LAYER.legend);
+  const facts = (neurons) =>
+    CLASS_ORDER.map((label, at) => [className(label), ` prototype: ${rounded(sum(neurons.map((neuron) => maps[at][neuron])))}`]);
+  const hint = "Point at a neuron to read it. Click or drag to put first the tumours that have most of it.";
+  const meaning = "A square is a neuron: one kind of tissue. The larger it is, the more of the tumour is of that kind. The model compares a tumour's map with each class's prototype.";
+  const heading = el("section", {}, el("h3", {}, "Prototypes"), el("p.hint", {}, meaning));
+  return el("aside", {}, heading, el(".maps", {}, prototypes, differences, key), neuronCard(choice, hint, facts));
+}
+
+function scoreSources() {
+  const folded = cohort.cases.filter((record) => record.out_of_fold).length;
+  const seen = cohort.cases.filter(wasSeen).length;
+  const sources = [
+    cohort.positive !== null && `A higher score means ${cohort.positive}.`,
+    folded && `${folded} cross-validated.`,
+    seen && `${seen} called by a model trained on them, which is no evidence.`,
+  ];
+  return el(seen ? "span.remark" : "span.hint", {}, sources.filter(Boolean).join(" "));
+}
+
+function openMode() {
+  const choice = new NeuronChoice();
+  const sight = thumbnailSight();
+  const cards = new Map(cohort.cases.map((record) => [record, tumourCard(record, sight)]));
+  const [filters, orders] = [cohortFilters(), sortOrders(choice)];
+  const sort = menu("sort", Object.keys(orders));
+  const [list, count] = [el(".cards"), el("span.count")];
+  let shown = [];
+  let reversed = false;
+  function update() {
+    shown = cohort.cases.filter((record) => filters.every(({ keeps }) => keeps(record))).sort(orders[sort.value]);
+    if (reversed) shown.reverse();
+    reverse.setAttribute("aria-pressed", reversed);
+    fill(list, shown.length ? shown.map((record) => cards.get(record)) : el("p.hint", {}, "No tumour matches."));
+    fill(count, `${shown.length < cards.size ? `${shown.length} of ` : ""}${counted(cards.size, "tumour")}`);
+    list.scrollTop = 0;
+  }
+  const reverse = button("Reverse", "Reverse the order", () => {
+    reversed = !reversed;
+    update();
+  });
+  choice.watch((selectionChanged) => {
+    if (!selectionChanged) return;
+    sort.value = choice.selected.size ? "chosen neurons" : "score";
+    update();
+  });
+  update();
+  const sorting = el(".group", {}, el("span.hint", {}, "Sort by"), sort, reverse);
+  const toolbar = el(".toolbar", { oninput: update }, filters.map(({ node }) => node), sorting);
+  const header = el("header", {}, el("h1", {}, cohort.title), count, scoreSources(), el("span.hint.last", {}, DISCLAIMER));
+  const overview = el(".page.cohort", {}, header, el("main", {}, toolbar, list), prototypesPanel(choice));
+  return { overview, order: () => shown, parts: reasonParts };
+}
+
+start(openMode());
