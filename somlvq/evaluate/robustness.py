@@ -13,8 +13,7 @@ from somlvq.errors import InputError
 from somlvq.io.grid import Matrix, affine_of
 from somlvq.model import SomLvqClassifier
 from somlvq.prepare.calibrate import NONE
-from somlvq.prepare.grids import Box
-from somlvq.prepare.reference import region_mean
+from somlvq.prepare.grids import Box, region_mean
 from somlvq.prepared import Crop, Crops
 from somlvq.stats.proportions import proportion
 

@@ -76,10 +76,10 @@ class Kidney:
             (inside(self.half_axes * (0.65, 0.35, 0.4), hilum), "fat"),
         ]
 
-    def cortex(self, lattice: Lattice, blur_mm: float) -> NDArray[np.bool_]:
-        """The voxels that hold almost nothing but cortex."""
+    def cortex(self, lattice: Lattice, blur_mm: float) -> Volume:
+        """The share of each voxel that is cortex."""
         (whole, _), (medulla, _), (sinus, _) = self.layers(lattice, blur_mm)
-        return whole * (1 - medulla) * (1 - sinus) > 0.9
+        return whole * (1 - medulla) * (1 - sinus)
 
     def point_in_cortex(self, azimuth: float, elevation: float) -> NDArray[np.float64]:
         """A point midway through the rim; angles in radians, zero being opposite the hilum."""

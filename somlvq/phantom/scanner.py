@@ -104,8 +104,8 @@ def tumour_mask(abdomen: Abdomen, series: Series) -> NDArray[np.uint8]:
 
 
 def cortex_mask(abdomen: Abdomen, series: Series) -> NDArray[np.uint8]:
-    """The cortex of the kidney opposite the tumour."""
+    """The voxels of the opposite kidney that hold almost nothing but cortex."""
     mask = np.zeros(series.grid.shape, np.uint8)
     place, lattice = series.view(abdomen.reference)
-    mask[place] = abdomen.reference.cortex(lattice, series.blur_mm)
+    mask[place] = abdomen.reference.cortex(lattice, series.blur_mm) > 0.9
     return mask

@@ -35,7 +35,7 @@ class Lattice:
 
     def seen_from(self, pose: NDArray[np.float64]) -> "Lattice":
         """The same voxels in the frame that `pose` places in this one."""
-        return Lattice(np.linalg.solve(pose, self.index_to_frame), self.shape)
+        return Lattice(np.linalg.solve(pose, self.index_to_frame).astype(float), self.shape)
 
     def window(self, half_axes: ArrayLike) -> tuple[tuple[slice, ...], "Lattice"]:
         """The voxels that a box with these half axes, at the frame's origin, can touch."""

@@ -13,8 +13,8 @@ from somlvq.io.grid import Matrix, moved
 from somlvq.io.scans import Scans
 from somlvq.prepare.calibrate import channels_read, has_region
 from somlvq.prepare.fits import Fitter, fit_finding, fit_notes, inverted
-from somlvq.prepare.grids import IDENTITY, Box
-from somlvq.prepare.reference import read_reference
+from somlvq.prepare.grids import IDENTITY, Box, inverse
+from somlvq.prepare.reference import Reference
 from somlvq.prepared import MARGIN_MM, Alignment, ChannelFit, Crop, Crops
 from somlvq.settings.preparation import CalibrationSettings, RegistrationSettings
 
@@ -63,7 +63,7 @@ def align_subject(
     )
     if not reads_reference:
         return alignment, crops
-    reference = read_reference(fitter, calibration, contour, matrices)
+    reference = Reference(fitter, calibration, contour, matrices)
     alignment = replace(
         alignment,
         reference_means=reference.means,
@@ -115,7 +115,7 @@ def _place_tumour(scans: Scans, to_drawn: Matrix) -> tuple[Box, NDArray[np.bool_
         return box, box.sample_mask(drawn)
     grid = Box.of(scans.image(scans.fixed_channel))
     tight = Box.round_mask(drawn, 0)
-    corners = grid.index_of(moved(np.linalg.solve(to_drawn, tight.affine), tight.corners))
+    corners = grid.index_of(moved(inverse(to_drawn) @ tight.affine, tight.corners))
     low, high = np.floor(corners.min(axis=0)).astype(int), np.ceil(corners.max(axis=0)).astype(int)
     box = grid.widened(low, high + 1, MARGIN_MM)
     mask = box.sample_mask(drawn, to_drawn)

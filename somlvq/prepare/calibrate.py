@@ -1,6 +1,7 @@
 """Which reference mean divides each channel, and the calibrated voxels that result."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -31,6 +32,11 @@ def resolve_divisors(
         raise InputError(
             f"[calibration.divisors] names {', '.join(unknown)}, but the channels are "
             f'{", ".join(sorted(known))}. Give each channel one of them, or "none".'
+        )
+    if calibration.seed_channel not in (*known, CalibrationSettings().seed_channel):
+        raise InputError(
+            f"[calibration] seed_channel is {calibration.seed_channel}, but the channels are "
+            f"{', '.join(sorted(known))}. Name one of them."
         )
     known |= {name for subject in subjects for name in subject.reference_values}
     divisors = {
@@ -69,6 +75,11 @@ def describe_divisors(divisors: Mapping[str, str]) -> str:
     )
 
 
+def is_cortex(tissue: str | None) -> bool:
+    """Whether a `reference_tissue` means renal cortex, as an empty one does."""
+    return not tissue or re.search(r"cort(ex|ical)|kidney", tissue, re.IGNORECASE) is not None
+
+
 def has_region(subject: Subject) -> bool:
     return subject.reference is not None or subject.reference_seed is not None
 
@@ -99,7 +110,7 @@ def reference_problems(subject: Subject, divisors: Mapping[str, str]) -> list[Pr
     if unknown and not has_region(subject):
         numbers = " and ".join(f"reference_{name}" for name in unknown)
         message = (
-            f"no reference tissue is given. Fill in reference, reference_seed or {numbers}; "
+            f"No reference tissue is given. Fill in reference, reference_seed or {numbers}; "
             'for CT, PET or ADC, train with [calibration] method = "none".'
         )
         return [Problem(subject.id, "reference", message)]
@@ -107,10 +118,24 @@ def reference_problems(subject: Subject, divisors: Mapping[str, str]) -> list[Pr
         Problem(
             subject.id,
             f"image_{name}",
-            f"calibration needs the reference mean of {name}. Give its image or reference_{name}.",
+            f"Calibration needs the reference mean of {name}. Give its image or reference_{name}.",
         )
         for name in unknown
         if name not in subject.images
+    ]
+
+
+def unused_numbers(subject: Subject, divisors: Mapping[str, str]) -> list[Problem]:
+    """Notes on numbers in the manifest that the study's divisors pass over."""
+    numbers = subject.reference_values
+    return [
+        Problem(
+            subject.id,
+            f"reference_{channel}",
+            f"This number is not used, since {describe_divisors({channel: divisor})}.",
+        )
+        for channel, divisor in divisors.items()
+        if channel in numbers and divisor != NONE and numbers[channel] != numbers.get(divisor)
     ]
 
 

@@ -2,19 +2,22 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from somlvq.errors import Problem, raise_problems
 from somlvq.io.tables import fold
-from somlvq.prepare.calibrate import NONE
+from somlvq.prepare.calibrate import NONE, is_cortex
 from somlvq.prepared import Alignment, ChannelFit
 from somlvq.subject import Subject
 
-OUTLIER_SCORE = 3.5  # robust standard deviations; Iglewicz and Hoaglin's usual limit
+OUTLIER_SCORE = 3.5  # robust standard deviations
 LEAST_OUTLYING_FACTOR = 1.5  # so that a very uniform cohort does not flag trifles
 FEWEST_FOR_OUTLIERS = 5
+MAD_TO_DEVIATION = 1.4826
 
 
 def common_tissue(subjects: Sequence[Subject]) -> str | None:
@@ -29,35 +32,72 @@ def common_tissue(subjects: Sequence[Subject]) -> str | None:
 
 
 def tissue_problems(subjects: Sequence[Subject], expected: str | None) -> list[Problem]:
-    """The subjects whose reference tissue is not the study's. An empty cell matches only None."""
+    """The subjects whose reference tissue is not the study's. An empty cell means cortex."""
+
+    def matches(tissue: str | None) -> bool:
+        if tissue and expected:
+            return fold(tissue) == fold(expected)
+        return is_cortex(tissue) and is_cortex(expected)
 
     def shown(tissue: str | None) -> str:
-        return f'"{tissue}"' if tissue else "not named"
+        return f'"{tissue}"' if tissue else "unnamed, so renal cortex,"
 
     return [
         Problem(
             subject.id,
             "reference_tissue",
-            f"the reference tissue is {shown(subject.reference_tissue)} here and {shown(expected)} "
+            f"The reference tissue is {shown(subject.reference_tissue)} here and {shown(expected)} "
             "in the study. Intensities divided by different tissues cannot be compared: use one "
             "tissue for all, and write its name alike.",
         )
         for subject in subjects
-        if fold(subject.reference_tissue or "") != fold(expected or "")
+        if not matches(subject.reference_tissue)
     ]
 
 
 def outliers(values: Mapping[str, float]) -> dict[str, float]:
-    """The positive values far from the others, each as a multiple of the median."""
-    positive = {name: value for name, value in values.items() if value > 0}
-    if len(positive) < FEWEST_FOR_OUTLIERS:
+    """The values far from the others, each as a multiple of the median. All must be positive."""
+    if len(values) < FEWEST_FOR_OUTLIERS:
         return {}
-    logs = np.log(list(positive.values()))
-    logs -= np.median(logs)
-    limit = max(OUTLIER_SCORE * 1.4826 * np.median(np.abs(logs)), np.log(LEAST_OUTLYING_FACTOR))
+    logs = np.log(list(values.values()))
+    centre, limit = _usual_range(logs)
     return {
-        n: float(np.exp(log)) for n, log in zip(positive, logs, strict=True) if abs(log) > limit
+        name: float(np.exp(log - centre))
+        for name, log in zip(values, logs, strict=True)
+        if abs(log - centre) > limit
     }
+
+
+def intensity_notes(means: Mapping[str, Mapping[str, float]]) -> list[Problem]:
+    """Remarks on tumours whose calibrated means, by subject and channel, look swapped or far off.
+
+    Channels with a mean of zero or less, as CT can have, are passed over.
+    """
+    rows = list(means.values())
+    if len(rows) < FEWEST_FOR_OUTLIERS:
+        return []
+    channels = [name for name in rows[0] if all(row.get(name, 0) > 0 for row in rows)]
+    logs = np.log([[row[name] for name in channels] for row in rows])
+    centres, limits = _usual_range(logs)
+    notes = []
+    for subject, row in zip(means, logs, strict=True):
+        far = np.abs(row - centres) / limits
+        for column in np.flatnonzero(far > 1):
+            factor = np.exp(row - centres)[column]
+            message = f"Its calibrated tumour mean is {factor:.2g} times the cohort's median."
+            for pair in map(list, combinations(range(len(channels)), 2)):
+                swapped = np.abs(row[pair[::-1]] - centres[pair]) / limits[pair]
+                if column in pair and (swapped < np.minimum(far[pair], 1)).all():
+                    message += " Are {} and {} swapped?".format(*(channels[i] for i in pair))
+            notes.append(Problem(subject, f"image_{channels[column]}", message))
+    return notes
+
+
+def _usual_range(logs: NDArray[np.float64]) -> tuple[Any, Any]:
+    """The median of each column, and how far from it a value may lie."""
+    centre = np.median(logs, axis=0)
+    spread = MAD_TO_DEVIATION * np.median(np.abs(logs - centre), axis=0)
+    return centre, np.maximum(OUTLIER_SCORE * spread, np.log(LEAST_OUTLYING_FACTOR))
 
 
 def summarise(
@@ -106,7 +146,7 @@ def outlier_notes(summary: Mapping[str, Any]) -> list[Problem]:
         Problem(
             subject,
             "reference",
-            f"the reference mean of {name} is {factor:.2g} times the cohort's median. "
+            f"The reference mean of {name} is {factor:.2g} times the cohort's median. "
             "Check the region in the subject's picture.",
         )
         for name, measure in summary["reference"].items()

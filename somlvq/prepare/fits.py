@@ -3,13 +3,12 @@
 from dataclasses import replace
 from typing import Literal
 
-import numpy as np
 import SimpleITK as sitk
 
 from somlvq.errors import Problem
 from somlvq.io.grid import Matrix
 from somlvq.io.scans import Scans
-from somlvq.prepare.grids import IDENTITY
+from somlvq.prepare.grids import IDENTITY, inverse
 from somlvq.prepared import ChannelFit
 from somlvq.settings.preparation import RegistrationSettings
 from somlvq_registration import Fit, FixedImage, Pair
@@ -29,7 +28,7 @@ class Fitter:
         start, end = self._stated(base), self._stated(channel)
         if start is None or end is None:
             return self._fitted(base, channel, mask)
-        return self._judged(base, channel, mask, end @ np.linalg.inv(start))
+        return self._judged(base, channel, mask, end @ inverse(start))
 
     def round_reference(
         self, base: str, channel: str, mask: sitk.Image, at_tumour: Matrix
@@ -83,16 +82,16 @@ def channel_fit(
 
 
 def inverted(fit: ChannelFit) -> ChannelFit:
-    return replace(fit, matrix=np.linalg.inv(fit.matrix))
+    return replace(fit, matrix=inverse(fit.matrix))
 
 
 def fit_finding(scans: Scans, channel: str, fit: ChannelFit, place: str) -> Problem:
     """What to tell the user of a fit that is not good. `place` says what it was made round."""
     what = {
-        "fitted": "registration",
-        "accepted": "the accepted registration",
-        "supplied": "the supplied transform",
-        "header": "alignment by the headers",
+        "fitted": "Registration",
+        "accepted": "The accepted registration",
+        "supplied": "The supplied transform",
+        "header": "Alignment by the headers",
     }[fit.origin]
     outcome = "is doubtful" if fit.verdict == "doubtful" else "failed its checks"
     message = f"{what} round {place} {outcome}. {' '.join(fit.reasons)}".strip()

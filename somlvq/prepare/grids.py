@@ -14,6 +14,10 @@ IDENTITY: Matrix = np.eye(4)
 SAME_LATTICE_VOXELS = 1e-3  # headers hold their geometry in single precision
 
 
+def inverse(matrix: Matrix) -> Matrix:
+    return np.linalg.inv(matrix).astype(np.float64)
+
+
 class Box(Grid):
     """A grid that can be cut down, and filled from an image."""
 
@@ -43,7 +47,7 @@ class Box(Grid):
 
     def index_of(self, points: ArrayLike) -> NDArray[np.float64]:
         """The continuous (x, y, z) index of points in mm."""
-        return moved(np.linalg.inv(self.affine), points)
+        return moved(inverse(self.affine), points)
 
     def widened(self, low: NDArray[np.intp], high: NDArray[np.intp], margin_mm: float) -> "Box":
         """From index `low` up to `high`, even beyond this box, with a margin inside it."""
@@ -80,3 +84,8 @@ class Box(Grid):
 
     def image(self, values: NDArray[Any]) -> sitk.Image:
         return super().image(values.view(np.uint8) if values.dtype == bool else values)
+
+
+def region_mean(values: NDArray[np.float32]) -> float:
+    """The mean of the sampled values that hold data."""
+    return float(values[np.isfinite(values)].mean(dtype=np.float64))

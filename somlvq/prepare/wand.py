@@ -4,7 +4,6 @@ The region is every voxel connected to the seed within a window of intensities. 
 re-centred on the region until it settles, so the result hardly depends on where the seed lies.
 """
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -16,7 +15,6 @@ from scipy import ndimage
 from somlvq.prepare.grids import Box
 
 FEWEST_VOXELS = 30
-KIDNEY_NAMES = re.compile(r"kidney|renal|cortex", re.IGNORECASE)
 KIDNEY_LIMITS_MM = np.array([150.0, 85.0, 70.0])  # longest axis first; generous for an adult
 KIDNEY_LIMIT_ML = 300.0
 LEAST_CORTEX_ML = 5.0
@@ -50,7 +48,7 @@ def grow(
     image: sitk.Image,
     seed: ArrayLike,
     *,
-    tissue: str | None = None,
+    cortex: bool = True,
     arterial: bool = False,
     barred: Callable[[Box], Mask] | None = None,
 ) -> Grown:
@@ -58,8 +56,8 @@ def grow(
 
     Parameters
     ----------
-    tissue
-        Renal cortex, the default, is grown whole and must keep to a kidney's size. Any other
+    cortex
+        Renal cortex is grown whole and must keep to a kidney's size. Any other
         tissue is sampled within 25 mm of the seed.
     arterial
         The cortex is the brightest part of the kidney on this image.
@@ -70,12 +68,11 @@ def grow(
     index = np.rint(grid.index_of(seed)).astype(int)
     if (index < 0).any() or (index >= image.GetSize()).any():
         return Grown(None, "the seed lies outside the image. Check whether it is LPS or RAS.")
-    kidney = tissue is None or KIDNEY_NAMES.search(tissue) is not None
-    reach = KIDNEY_LIMITS_MM[0] if kidney else CONTEXT_RADIUS_MM
+    reach = KIDNEY_LIMITS_MM[0] if cortex else CONTEXT_RADIUS_MM
     field = _Field(image, grid.widened(index, index + 1, reach), seed, barred)
     if np.isnan(field.values[field.seed]):
         return Grown(None, "the seed lies in the tumour, or where the image has no data. Move it.")
-    mask, fault = _cortex(field, arterial) if kidney else _sample(field)
+    mask, fault = _cortex(field, arterial) if cortex else _sample(field)
     return Grown(field.box.image(mask) if mask.any() else None, fault)
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from somlvq.evaluate.robustness import GIVEN_NUMBER_ERROR
-from somlvq.report.parts import COLOURS, Bullets, Figure, Section, Table, show_proportion
+from somlvq.report.parts import COLOURS, Block, Bullets, Figure, Section, Table, show_proportion
 
 if TYPE_CHECKING:
     import matplotlib.axes
@@ -41,7 +41,7 @@ def robustness_sections(results: Mapping[str, Any]) -> list[Section]:
         f"mean given as a number is made {GIVEN_NUMBER_ERROR:.0%} larger or smaller.",
         "together": "Together: all of these at once.",
     }
-    method = [
+    method: list[Block] = [
         f"Each development tumour was disturbed {results['trials']} times in each way below, and "
         "scored by the study's model, which was not retrained. A map's move is the share of its "
         "voxels that would have to change neuron to restore it. A score is that of the "
@@ -125,6 +125,6 @@ def _subject_table(results: Mapping[str, Any]) -> Table:
         for row in results["subjects"]
         for kind, outcome in row["kinds"].items()
     ]
-    rows.sort(key=lambda row: -row[-1])
+    rows.sort(key=lambda row: row[-1], reverse=True)
     caption = f"Each tumour under each error, of {results['trials']} trials; most flips first."
     return Table("subjects", caption, header, rows)

@@ -16,6 +16,7 @@ TILE, GAP, LINE = 176, 4, 20  # pixels
 VIEWS = ("axial", "coronal")  # the planes across the first and second array axes
 TUMOUR, REFERENCE, EDGES, NO_DATA = (255, 214, 0), (60, 230, 90), (0, 190, 255), (70, 0, 70)
 TEXT, WARNING, FAILURE = (235, 235, 235), (255, 170, 40), (255, 95, 95)
+HEADROOM = 1.2  # keeps the brightest tissue darker than the lines drawn over it
 EDGE_SHARE = 0.2  # of a plane's pixels, the steepest, among which edges are traced
 
 Colour = tuple[int, int, int]
@@ -68,7 +69,7 @@ def subject_picture(alignment: Alignment, crops: Crops, kind: str = "jpeg") -> b
             tile = next(tiles)
             page.paste(tile, (GAP + column * pitch + (TILE - tile.width) // 2, y + LINE))
     content = io.BytesIO()
-    page.save(content, kind, quality=80, subsampling=0)
+    page.save(content, kind, quality=72, subsampling=0)
     return content.getvalue()
 
 
@@ -93,7 +94,7 @@ def _window(values: NDArray[np.float32] | Sequence[NDArray[np.float32]]) -> tupl
     if not finite.size:
         return 0.0, 1.0
     low, high = finite[finite.size // 200], finite[-1 - finite.size // 200]
-    return float(low), float(high - low) or 1.0
+    return float(low), HEADROOM * float(high - low) or 1.0
 
 
 def _upright(plane: Crop, axis: int, values: NDArray[np.generic]) -> NDArray[np.float32]:
