@@ -1,22 +1,20 @@
 """For each model's name, its estimator and its input: the same in folds, fit, test and predict."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
 from somlvq.evaluate.baselines import LogisticBaseline
 from somlvq.evaluate.inputs import Inputs, Truth
+from somlvq.settings.study import Settings
 from somlvq.voxels import take_rows
-
-if TYPE_CHECKING:
-    from somlvq.settings.study import Settings
 
 WITH_CLINICAL = "clinical+"
 
 
-def build_models(classifier: Any, inputs: Inputs, settings: "Settings") -> dict[str, Any]:
+def build_models(classifier: Any, inputs: Inputs, settings: Settings) -> dict[str, Any]:
     """The unfitted SOM-LVQ `classifier`, then the baselines that the settings ask for."""
     models = {"somlvq": classifier}
     models |= {n: LogisticBaseline() for n in ("volume", "histogram") if n in settings.baselines}

@@ -193,7 +193,8 @@ def _mean_roc(answers: Answers) -> dict[str, list[float]] | None:
     for rows, predictions in zip(answers.rows, answers.predictions, strict=True):
         positive, scores = answers.truth.codes[rows] == code, predictions.scores[:, code]
         if 0 < positive.sum() < len(rows) and not np.isnan(scores).any():
-            curves.append(np.interp(ROC_GRID, *roc_points(positive, scores).values()))
+            points = roc_points(positive, scores)
+            curves.append(np.interp(ROC_GRID, points["false_positive_rate"], points["sensitivity"]))
     if not curves:
         return None
     return {

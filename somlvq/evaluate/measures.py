@@ -84,16 +84,14 @@ def describe_answers(answers: Answers) -> dict[str, Any]:
     Sensitivity and its kin set the positive class against all the others.
     """
     truth, area = answers.truth, answers.auc
-    n_classes, positive = len(truth.classes), truth.positive_code
+    n_classes, positive, repeats = len(truth.classes), truth.positive_code, len(answers.calls)
     pairs = (truth.codes * n_classes + answers.calls).ravel()
     counts = np.bincount(pairs, minlength=n_classes**2).reshape(n_classes, n_classes)
-    tp, members, called = counts[positive, positive], counts[positive], counts[:, positive]
-    fn, fp = members.sum() - tp, called.sum() - tp
-    repeats = len(answers.calls)
-    cells = np.array([tp, fn, fp, counts.sum() - tp - fn - fp]) / repeats
-    measures = diagnostic_measures(*cells, design_effect=truth.design_effect)
+    outcomes = 2 * (truth.codes == positive) + (answers.calls == positive)
+    tn, fp, fn, tp = np.bincount(outcomes.ravel(), minlength=4) / repeats
+    measures = diagnostic_measures(tp, fn, fp, tn, truth.design_effect)
     measures["accuracy"] = proportion(counts.trace() / repeats, len(truth), truth.design_effect)
-    by_class = {
+    by_class: dict[str, Any] = {
         name: {
             "recall": proportion(row[code] / repeats, row.sum() / repeats, truth.design_effect),
             "auc": number(area.by_class[code]) if area else None,
@@ -144,7 +142,7 @@ def describe_subjects(answers: Mapping[str, Answers]) -> dict[str, dict[str, dic
         probabilities = each.probabilities[..., truth.positive_code].mean(axis=0)
         for row, subject in enumerate(truth.subjects):
             subjects.setdefault(subject, {})[name] = {
-                "prediction": truth.classes[np.bincount(each.calls[:, row]).argmax()],
+                "prediction": truth.classes[int(np.bincount(each.calls[:, row]).argmax())],
                 "score": number(scores[row]),
                 "probability": float(probabilities[row]),
                 "correct": float(each.correct[row]),

@@ -37,7 +37,8 @@ class MeanAuc:
         at each true AUC is Newcombe's, scaled up wherever DeLong's exceeds it at the estimate.
         """
         area = float(np.clip(self.value, 1e-9, 1 - 1e-9))
-        scale = inflation * max(1, self.influence @ self.influence / self._model_variance(area))
+        delong = float(self.influence @ self.influence)
+        scale = inflation * max(1, delong / self._model_variance(area))
 
         def surprise(true: float) -> float:
             return (area - true) ** 2 - Z_95**2 * scale * self._model_variance(true)
@@ -53,11 +54,13 @@ class MeanAuc:
         if freedom < 1:
             return {"difference": difference, "interval": [-1.0, 1.0], "p": 1.0}
         error = np.sqrt(inflation * ((self.influence - other.influence) ** 2).sum())
+        # Two models that both rank a few patients perfectly are not thereby known to be equal.
+        error = max(error, 0.5 / self.sizes.min())
         margin = stdtrit(freedom, 0.975) * error
         return {
             "difference": difference,
             "interval": np.clip([difference - margin, difference + margin], -1, 1).tolist(),
-            "p": float(2 * stdtr(freedom, -abs(difference) / max(error, 1e-9))),
+            "p": float(2 * stdtr(freedom, -abs(difference) / error)),
         }
 
     def _model_variance(self, area: float) -> float:

@@ -93,6 +93,11 @@ def test_a_perfect_ranking_of_ten_is_not_certain(direction):
     assert (high == 1) if direction == 1 else (low == 0)
 
 
+def test_two_perfect_rankings_of_twenty_may_still_differ():
+    perfect = one_fold(np.arange(20) >= 10, np.arange(20.0))
+    assert perfect.minus(perfect)["interval"][1] > 0.1
+
+
 def test_a_large_cohort_gets_delongs_intervals():
     rng = np.random.default_rng(0)
     truth = np.arange(3000) % 3 == 0
