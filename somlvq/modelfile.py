@@ -1,6 +1,6 @@
 """A trained model with all that prediction needs, and its file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -65,6 +65,14 @@ class Model(Recipe):
         """Equal for models that give every subject the same answers."""
         preparation = [self.settings.registration, self.settings.calibration, self.divisors]
         return digest([preparation, self.feature_parameters, self.positive, self.estimators])
+
+    def trained_on(self, marks: Iterable[str]) -> str | None:
+        """The id of a development tumour with any of these marks."""
+        return min(filter(None, map(self._subject_by_mark.get, marks)), default=None)
+
+    @cached_property
+    def _subject_by_mark(self) -> dict[str, str]:
+        return {mark: tumour.subject for tumour in self.known for mark in tumour.marks}
 
     def predict(self, tumours: Sequence[ArrayLike]) -> NDArray[Any]:
         """Each tumour's class."""

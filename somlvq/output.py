@@ -12,6 +12,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from somlvq.errors import InputError
+
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -31,6 +33,11 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             scratch.unlink()
+
+
+def refuse_to_overwrite(out: Path, *inputs: Path) -> None:
+    if out.exists() and any(out.samefile(path) for path in inputs):
+        raise InputError(f"--out {out} would overwrite this command's input. Choose another name.")
 
 
 def remove_partial_files(folder: Path) -> None:

@@ -1,12 +1,12 @@
 """The command line: arguments in, one library call, exit code out."""
 
-import sys
 from collections.abc import Sequence
 
-from cyclopts import App, CycloptsError
+from cyclopts import App, CycloptsError, Parameter
 
 from somlvq import __version__
 from somlvq.errors import InputError
+from somlvq.parallel import limit_threads, say
 
 # In the order of a study. Their modules import the library only when a command runs.
 COMMANDS = (
@@ -32,10 +32,13 @@ COMMANDS = (
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command. Exit 0 on success and 2 on a problem that the user can fix."""
+    limit_threads()
     app = App(
         name="somlvq",
-        help="Tell tumour types apart on multiparametric MRI. Research software, no medical device.",
+        help="Tell tumour types apart on multiparametric MRI. For research only.",
         version=__version__,
+        suppress_keyboard_interrupt=False,
+        default_parameter=Parameter(negative=()),
         result_action="return_value",
     )
     for order, command in enumerate(COMMANDS):
@@ -45,5 +48,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except CycloptsError:
         return 2
     except (InputError, OSError) as error:
-        print(f"somlvq: {error}", file=sys.stderr)
+        say(f"somlvq: {error}")
         return 2
+    except KeyboardInterrupt:
+        say("somlvq: interrupted. The same command carries on from the work that was finished.")
+        return 130

@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import re
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -115,7 +116,10 @@ def _data_uri(content: bytes) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def _cell(value: Any) -> str:
+def _cell(value: Any) -> tuple[str, str]:
+    """A cell's text, split before a closing interval such as "(7/10; 35–93%)"."""
     if isinstance(value, float):
-        return f"{value:.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.3g}"
-    return "–" if value is None else str(value)
+        return (f"{value:.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.3g}"), ""
+    text = "–" if value is None else str(value)
+    interval = re.search(r"\([-+\d][^()]{0,28}\)$", text)
+    return (text[: interval.start()], interval[0]) if interval else (text, "")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -66,6 +67,15 @@ class Section:
 
     title: str
     blocks: Sequence[Block]
+
+
+def on_axes(plot: Callable[..., object], *arguments: Any) -> Callable[..., object]:
+    """A `Figure.draw` that calls `plot(*arguments, ax)` on a single axes."""
+    return partial(_on_axes, plot, arguments)
+
+
+def _on_axes(plot: Callable[..., object], arguments: Sequence[Any], figure: Any) -> None:
+    plot(*arguments, figure.subplots())
 
 
 def colour(index: int) -> str:

@@ -27,7 +27,7 @@ class Seal:
         self._own = [ledger] if ledger else []
 
     def is_spent(self, marks: Marks) -> bool:
-        return not self._spent.isdisjoint(marks)
+        return not self._spent.isdisjoint(marks) or self.is_retired(marks)
 
     def is_retired(self, marks: Marks) -> bool:
         return not self._retired.isdisjoint(marks)
@@ -37,7 +37,7 @@ class Seal:
 
         Raises `InputError` if another model has spent any of them.
         """
-        spent = [subject for subject, marks in subjects.items() if self.is_spent(marks)]
+        spent = [subject for subject, marks in subjects.items() if self._spent & set(marks)]
         if not spent:
             return None
         marks = {mark for subject in spent for mark in subjects[subject]}

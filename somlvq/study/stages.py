@@ -43,7 +43,7 @@ class Stages:
         return [
             {column: _digest(source) for column, source in subject_sources(subject, read).items()},
             [subject.id, subject.site, subject.fixed_channel, self.channels, read],
-            [subject.drawn_on, subject.reference_drawn_on],
+            [subject.drawn_on, subject.reference_drawn_on, subject.reference_tissue],
             subject.reference_seed if isinstance(subject.reference_seed, tuple) else None,
             {name: word for name, word in subject.transforms.items() if isinstance(word, str)},
             [self.settings.registration, calibration.method, calibration.seed_channel],

@@ -12,10 +12,11 @@ from somlvq.errors import InputError, Problem, problems_in, raise_problems
 from somlvq.evaluate.inputs import Inputs, Truth
 from somlvq.io.acquisition import family_findings
 from somlvq.modelfile import Recipe
-from somlvq.output import file_stem, write_bytes
+from somlvq.output import write_bytes
 from somlvq.parallel import Workers
 from somlvq.prepare.calibrate import divisor_values
 from somlvq.prepared import Alignment
+from somlvq.report.quality import picture_path, subject_picture
 from somlvq.study.cache import Cache
 from somlvq.study.marks import content_marks
 from somlvq.study.stages import Stages
@@ -119,9 +120,7 @@ class Preparer:
         return Tumour(subject, alignment, values, voxels, percentiles, features, remarks)
 
     def _with_picture(self, stages: Stages, problems: list[Problem]) -> list[Problem]:
-        from somlvq.report.quality import subject_picture
-
-        path = self.pictures / f"{file_stem(stages.subject.id)}.jpg"
+        path = picture_path(self.pictures, stages.subject.id)
         write_bytes(path, subject_picture(stages.alignment, stages.crops))
         return [replace(p, message=f"{p.message} Look at {path}") for p in problems]
 

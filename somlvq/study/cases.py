@@ -1,0 +1,95 @@
+"""Each tumour under the final model: its record, its page in the viewer and its picture."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from somlvq.evaluate.predictions import predict_with
+from somlvq.modelfile import Model
+from somlvq.output import write_bytes
+from somlvq.parallel import Workers
+from somlvq.report.quality import picture_path, subject_picture
+from somlvq.report.viewer import CaseRecord, Training, write_case, write_index
+from somlvq.study.tumours import Preparer, Tumour
+from somlvq.voxels import VoxelFiles
+
+Record = dict[str, Any]
+QUALITY = "quality"
+UNLIKE_TRAINING = (
+    "its voxels are unlike those of any training tumour, so the prediction means little. "
+    "Check for swapped channels or a wrong reference."
+)
+
+
+def describe_cases(
+    model: Model, tumours: Sequence[Tumour], cohort: str | None = None
+) -> list[Record]:
+    """The SOM-LVQ's answer for each tumour. Scores and probabilities are the positive class's."""
+    if not tumours:
+        return []
+    voxels, mapper = VoxelFiles(tumour.voxels for tumour in tumours), model.somlvq.mapper_
+    maps, novelty = mapper.transform(voxels), mapper.novelty(voxels)
+    answers = predict_with(model.somlvq, voxels, model.classes)
+    positive = model.classes.index(model.positive)
+    return [
+        {
+            "subject": tumour.subject.id,
+            "label": tumour.subject.label,
+            "cohort": cohort or tumour.subject.cohort or "train",
+            "site": tumour.alignment.site,
+            "voxels": tumour.alignment.n_voxels,
+            "volume_ml": tumour.alignment.volume_ml,
+            "final_prediction": model.classes[answers.calls[row]],
+            "prediction": model.classes[answers.calls[row]],
+            "score": answers.scores[row, positive],
+            "probability": answers.probabilities[row, positive],
+            "out_of_fold": False,
+            "novelty": novelty[row],
+            "remarks": tumour.remarks + ([UNLIKE_TRAINING] if novelty[row] > 1 else []),
+            "map": np.round(maps[row], 5),
+        }
+        for row, tumour in enumerate(tumours)
+    ]
+
+
+def draw_cases(
+    preparer: Preparer,
+    model: Model,
+    tumours: Sequence[Tumour],
+    records: Sequence[Record],
+    folders: tuple[Path, Path],
+    workers: Workers,
+) -> list[CaseRecord]:
+    """Write each tumour's case and picture into `folders`: the viewer's, and the pictures'."""
+    draw = partial(_draw_case, preparer, model.somlvq, *folders)
+    files = workers.map(draw, tumours, "Drawing cases")
+    shown = {field.name for field in fields(CaseRecord)}
+    return [
+        CaseRecord(file=file, **{name: record[name] for name in shown & set(record)})
+        for file, record in zip(files, records, strict=True)
+    ]
+
+
+def write_viewer(folder: Path, model: Model, cases: Sequence[CaseRecord], title: str) -> Path:
+    ids, labels = [t.subject for t in model.known], [t.label for t in model.known]
+    return write_index(
+        folder,
+        cases,
+        model.somlvq,
+        divisors=model.divisors,
+        positive=model.positive,
+        training=Training(ids, labels, model.known_maps),
+        title=title,
+    )
+
+
+def _draw_case(
+    preparer: Preparer, classifier: Any, viewer: Path, pictures: Path, tumour: Tumour
+) -> str:
+    crops, subject = preparer.stages(tumour.subject).crops, tumour.subject.id
+    write_bytes(picture_path(pictures, subject), subject_picture(tumour.alignment, crops))
+    return write_case(viewer, subject, crops, tumour.divisor_values, classifier)
