@@ -14,6 +14,7 @@ _kernel = njit(
     cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"}
 )
 ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
+ALMOST = np.float32(1 - 2e-7)  # keeps a sample on the last voxel within the last cell
 
 
 @_kernel
@@ -30,50 +31,42 @@ def filter_rows(source: Floats, starts: NDArray[np.int64], taps: Floats, out: Fl
 
 @_kernel
 def interpolate(volume: Floats, centres: Floats, offsets: Floats, out: Floats) -> None:
-    """Sample trilinearly at every centre (n, 3) plus every offset (3, p).
+    """Sample trilinearly at every centre (n, 3) plus every offset (p, 3).
 
     `out` (n, 4, p) gets the value and its slope along x, y and z. A volume reaches half a voxel
     beyond its outer voxels' centres; further out the value is NaN.
     """
     nz, ny, nx = volume.shape
     flat = volume.reshape(volume.size)
-    size = offsets.shape[1]
-    dx, dy, dz = uint64(nx > 1), uint64(nx * (ny > 1)), uint64(nx * ny * (nz > 1))
-    first = np.empty(size, np.int32)
-    corner = np.empty((8, size), np.float32)
-    # Separate passes, so that all but the one that loads the corners are vectorised.
+    row, plane = uint64(nx), uint64(nx * ny)
+    dx, dy, dz = uint64(nx > 1), row * uint64(ny > 1), plane * uint64(nz > 1)
+    lx, ly, lz = np.float32(nx - 1), np.float32(ny - 1), np.float32(nz - 1)
     for patch in range(centres.shape[0]):
-        for i in range(size):
-            first[i] = 0
-            out[patch, 0, i] = ZERO
-        for axis in range(2, -1, -1):
-            length = np.int32(volume.shape[2 - axis])
-            centre, last = centres[patch, axis], np.float32(length - 1)
-            last_cell = last - ONE if length > 1 else ZERO
-            for i in range(size):
-                position = centre + offsets[axis, i]
-                inside = position if position > ZERO else ZERO
-                inside = inside if inside < last else last
-                cell = np.floor(inside if inside < last_cell else last_cell)
-                first[i] = first[i] * length + np.int32(cell)
-                out[patch, 1 + axis, i] = inside - cell
-                out[patch, 0, i] += ZERO if abs(position - inside) <= HALF else np.float32(np.nan)
-        for i in range(size):
-            at = uint64(first[i])
-            corner[0, i], corner[1, i] = flat[at], flat[at + dx]
-            corner[2, i], corner[3, i] = flat[at + dy], flat[at + dy + dx]
-            at += dz
-            corner[4, i], corner[5, i] = flat[at], flat[at + dx]
-            corner[6, i], corner[7, i] = flat[at + dy], flat[at + dy + dx]
-        for i in range(size):
-            u, v, w = out[patch, 1, i], out[patch, 2, i], out[patch, 3, i]
-            x00, x01 = corner[1, i] - corner[0, i], corner[3, i] - corner[2, i]
-            x10, x11 = corner[5, i] - corner[4, i], corner[7, i] - corner[6, i]
-            near, far = corner[0, i] + u * x00, corner[4, i] + u * x10
-            y0, y1 = corner[2, i] + u * x01 - near, corner[6, i] + u * x11 - far
+        cx, cy, cz = centres[patch, 0], centres[patch, 1], centres[patch, 2]
+        for i in range(offsets.shape[0]):
+            x, y, z = cx + offsets[i, 0], cy + offsets[i, 1], cz + offsets[i, 2]
+            if not (x >= ZERO and x < lx and y >= ZERO and y < ly and z >= ZERO and z < lz):
+                inside = abs(x - lx * HALF) <= lx * HALF + HALF
+                inside &= abs(y - ly * HALF) <= ly * HALF + HALF
+                inside &= abs(z - lz * HALF) <= lz * HALF + HALF
+                if not inside:
+                    out[patch, 0, i] = np.nan
+                    continue
+                x = ZERO if x < ZERO else x if x < lx else lx * ALMOST
+                y = ZERO if y < ZERO else y if y < ly else ly * ALMOST
+                z = ZERO if z < ZERO else z if z < lz else lz * ALMOST
+            ix, iy, iz = np.int32(x), np.int32(y), np.int32(z)
+            u, v, w = x - np.float32(ix), y - np.float32(iy), z - np.float32(iz)
+            at = uint64(iz) * plane + uint64(iy) * row + uint64(ix)
+            c00, c01, c10, c11 = flat[at], flat[at + dy], flat[at + dz], flat[at + dz + dy]
+            at += dx
+            x00, x01 = flat[at] - c00, flat[at + dy] - c01
+            x10, x11 = flat[at + dz] - c10, flat[at + dz + dy] - c11
+            near, far = c00 + u * x00, c10 + u * x10
+            y0, y1 = c01 + u * x01 - near, c11 + u * x11 - far
             near, far = near + v * y0, far + v * y1
             x0, x1 = x00 + v * (x01 - x00), x10 + v * (x11 - x10)
-            out[patch, 0, i] += near + w * (far - near)
+            out[patch, 0, i] = near + w * (far - near)
             out[patch, 1, i] = x0 + w * (x1 - x0)
             out[patch, 2, i] = y0 + w * (y1 - y0)
             out[patch, 3, i] = far - near

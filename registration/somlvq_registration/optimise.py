@@ -13,7 +13,7 @@ from somlvq_registration.volume import Volume
 AFFINE = np.eye(12)
 SHIFT = AFFINE[:, [3, 7, 11]]
 RIGID = np.hstack([SHIFT, AFFINE[:, [1, 2, 6]] - AFFINE[:, [4, 8, 9]]])
-STIFF = 30.0
+STIFF = 200.0
 BOOST = 2.0
 COUNT = [0]
 
@@ -59,9 +59,14 @@ def climb(
         pull[:, :3] -= STIFF * matrix[:3, :3].T @ matrix[:3, :3] @ strain(matrix)
         return pull.ravel() @ model
 
-    curvature = information(here, levers, weights) / BOOST + STIFF * STRAIN
+    curvature = information(here.curvatures, levers, weights) / BOOST + STIFF * STRAIN
     curvature = model.T @ curvature @ model
-    curvature += length * 0.01 * np.trace(curvature[:3, :3] if model is not AFFINE else curvature[3::4, 3::4]) / 3
+    curvature += (
+        length
+        * 0.01
+        * np.trace(curvature[:3, :3] if model is not AFFINE else curvature[3::4, 3::4])
+        / 3
+    )
     matrix, gradient, limit = start, slope(here, start), patches.resolution * 0.75
     for _ in range(steps):
         step = np.linalg.solve(curvature, gradient)
@@ -97,7 +102,9 @@ def climb(
 
 _EYE = np.eye(3)
 STRAIN = np.zeros((3, 4, 3, 4))
-STRAIN[:, :3, :, :3] = (np.einsum("ik,jl->ijkl", _EYE, _EYE) + np.einsum("il,jk->ijkl", _EYE, _EYE)) / 2
+STRAIN[:, :3, :, :3] = (
+    np.einsum("ik,jl->ijkl", _EYE, _EYE) + np.einsum("il,jk->ijkl", _EYE, _EYE)
+) / 2
 STRAIN = STRAIN.reshape(12, 12)
 
 
@@ -106,7 +113,7 @@ def strain(matrix: Array) -> Array:
     return (matrix[:3, :3].T @ matrix[:3, :3] - _EYE) / 2
 
 
-def information(comparison: Comparison, levers: Array, weights: Array) -> Array:
+def information(curvatures: Array, levers: Array, weights: Array) -> Array:
     """The 12×12 Gauss-Newton curvature of the summed score."""
     moments = (levers[:, :, None] * (levers * weights[:, None])[:, None]).reshape(-1, 16)
-    return (comparison.curvatures.T @ moments).reshape(3, 3, 4, 4).swapaxes(1, 2).reshape(12, 12)
+    return (curvatures.T @ moments).reshape(3, 3, 4, 4).swapaxes(1, 2).reshape(12, 12)

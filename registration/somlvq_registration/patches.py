@@ -19,8 +19,9 @@ FLOOR = 0.005**2  # variance, of a standardised volume, below which a patch coun
 CAP = 0.9  # keeps a perfect patch from outvoting the rest
 SQUARE = 1.0
 KEEP = 2.0
-JITTER = True
+JITTER = False
 SIDE = 4
+THIN = 2
 DENSE = 2.0
 
 
@@ -67,7 +68,9 @@ class Patches:
         unexplained = 1 - CAP * out[:, 0].astype(np.float64)
         out *= (CAP / unexplained).astype(np.float32)[:, None]
         to_index = moving.to_index[:3, :3] @ matrix[:3, :3]
-        return Comparison(covered, -np.log(unexplained), out[:, 1:4] @ to_index, out[:, 4:], to_index)
+        return Comparison(
+            covered, -np.log(unexplained), out[:, 1:4] @ to_index, out[:, 4:], to_index
+        )
 
 
 def lay_patches(
@@ -80,7 +83,7 @@ def lay_patches(
     step = np.maximum(resolution / fixed.spacing, 1.0)
     shape = np.full(3, SIDE)
     # Two samples suffice across the slices, and let a patch fit into a thin slab.
-    shape[np.argmax((step * fixed.spacing).round(2) + step / (span + 1) * 1e-3)] = 2
+    shape[np.argmax((step * fixed.spacing).round(2) + step / (span + 1) * 1e-3)] = THIN
     shape = np.minimum(shape, whole(span / step) + 1)
     room = np.maximum(span - (shape - 1) * step, 0)
     distinct = np.prod(room / (shape * step) + 1)

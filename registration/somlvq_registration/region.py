@@ -14,9 +14,11 @@ from somlvq_registration.volume import CORNERS, Volume
 
 MARGIN_MM = 18.0
 LEAST_RADIUS_MM = 36.0
-COARSE, MIDDLE, FINE = 4.0, 2.8, 1.6
+COARSE, MIDDLE, FINE = 4.0, 2.6, 1.2
 NC, NM, NF = 160, 350, 900
-FLAT = 0.6
+FLAT = 0.15
+NEAR = 14.0
+CORE = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +29,7 @@ class Region:
     centre: Array
     points: Array  # a sample of the target, at which errors are measured
     semi_axes: Array  # columns; of the ellipsoid that is compared
-    _patches: dict[str, Patches] = field(default_factory=dict, repr=False)
+    own_axes: Array
 
     @cached_property
     def box(self) -> Array:
@@ -42,6 +44,16 @@ class Region:
         unit = (points - self.centre) @ np.linalg.inv(self.semi_axes).T
         return np.clip((1 - np.einsum("...i,...i", unit, unit)) / FLAT, 0, 1)
 
+    def focus(self, points: Array, margin: float) -> Array:
+        radii = np.linalg.norm(self.own_axes, axis=0)
+        offsets = (points - self.centre) @ (self.own_axes / radii)
+        unit = np.linalg.norm(offsets / radii, axis=-1)
+        beyond = np.linalg.norm(offsets, axis=-1) * (1 - 1 / np.maximum(unit, 1))
+        return np.exp(-((beyond / margin) ** 2)) * self.weight(points)
+
+    def near(self, points: Array) -> Array:
+        return self.focus(points, NEAR)
+
     @cached_property
     def growth(self) -> float:
         """How much coarser than usual a large region is looked at, to bound the work."""
@@ -54,24 +66,28 @@ class Region:
 
     @cached_property
     def template(self) -> Template:
-        return make_template(self._blurred, self.box, COARSE * self.growth, self.weight)
+        return make_template(
+            self._blurred, self.box, COARSE * self.growth, lambda p: self.focus(p, 2 * NEAR)
+        )
 
     @cached_property
     def coarse(self) -> Patches:
-        return lay_patches(self._blurred, self.box, COARSE * self.growth, NC, self.weight)
+        return lay_patches(
+            self._blurred, self.box, COARSE * self.growth, NC, lambda p: self.focus(p, 1.5 * NEAR)
+        )
 
     @cached_property
     def middle(self) -> Patches:
-        return self._lay(MIDDLE, NM)
+        return self._lay(MIDDLE, NM, self.near)
 
     @cached_property
     def fine(self) -> Patches:
-        return self._lay(FINE, NF)
+        return self._lay(FINE, NF, lambda p: np.sqrt(self.weight(p) * self.focus(p, 2.5 * NEAR)))
 
-    def _lay(self, resolution: float, count: int) -> Patches:
+    def _lay(self, resolution: float, count: int, weight) -> Patches:
         resolution *= self.growth
         volume = self.fixed.volume.smoothed(self.box, resolution)
-        return lay_patches(volume, self.box, resolution, count, self.weight)
+        return lay_patches(volume, self.box, resolution, count, weight)
 
 
 class FixedImage:
@@ -109,12 +125,22 @@ class FixedImage:
     def _around(self, points: Array, name: str) -> Region:
         points = points[self.volume.contains(points)]
         if not len(points):
-            raise ValueError(f"{name} lies outside the fixed image. Check that they belong together.")
+            raise ValueError(
+                f"{name} lies outside the fixed image. Check that they belong together."
+            )
         centre = points.mean(axis=0)
-        variances, directions = np.linalg.eigh((points - centre).T @ (points - centre) / len(points))
+        variances, directions = np.linalg.eigh(
+            (points - centre).T @ (points - centre) / len(points)
+        )
         # A solid ellipsoid's variance along an axis is a fifth of that semi-axis squared.
         radii = np.maximum(np.sqrt(5 * np.abs(variances)) + MARGIN_MM, LEAST_RADIUS_MM)
-        return Region(self, centre, points[_spread(len(points), 100)], directions * radii)
+        return Region(
+            self,
+            centre,
+            points[_spread(len(points), 100)],
+            directions * radii,
+            directions * np.maximum(np.sqrt(5 * np.abs(variances)), 4.0),
+        )
 
     @cached_property
     def resolution(self) -> float:
@@ -142,4 +168,6 @@ def _spread(length: int, count: int) -> np.ndarray:
     """At most `count` positions in a sequence, in no rhythm that rows of voxels could share."""
     if length <= count:
         return np.arange(length)
-    return ((np.arange(count) + np.random.default_rng(0).random(count)) * length / count).astype(int)
+    return ((np.arange(count) + np.random.default_rng(0).random(count)) * length / count).astype(
+        int
+    )

@@ -15,7 +15,7 @@ from somlvq_registration.transforms import Array, apply, index_to_lps, translati
 FWHM_PER_SIGMA = 2.355
 CORNERS = np.array(list(product((-1.0, 1.0), repeat=3)))
 OVERS = 1.5
-READS = 3.0
+READS = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +84,7 @@ class Volume:
         interpolate(
             self.voxels,
             apply(to_index, centres).astype(np.float32, order="C"),
-            (to_index[:3, :3] @ offsets.T).astype(np.float32, order="C"),
+            (offsets @ to_index[:3, :3].T).astype(np.float32, order="C"),
             out,
         )
         return out
