@@ -2,6 +2,10 @@
 
 from pathlib import Path
 
+from somlvq.cli.options import Jobs
+from somlvq.cli.study import MovedManifest
+from somlvq.parallel import Workers
+
 
 def export(
     study: Path,
@@ -10,7 +14,8 @@ def export(
     out: Path | None = None,
     subject: list[str] | None = None,
     dicom_seg: bool = False,
-    jobs: int | None = None,
+    manifest: MovedManifest = None,
+    jobs: Jobs = None,
 ) -> None:
     """Write each tumour's neurons and evidence as NIfTI, for ITK-SNAP or 3D Slicer.
 
@@ -24,12 +29,19 @@ def export(
         Export only this subject. May be repeated.
     dicom_seg
         Also write a DICOM SEG where the fixed image is DICOM. It holds the source images' UIDs.
-    jobs
-        Worker processes; by default one for each core.
     """
     from somlvq.study.viewing_export import export_study
 
-    print(export_study(study, out, subjects=subject or (), dicom_seg=dicom_seg, jobs=jobs))
+    print(
+        export_study(
+            study,
+            out,
+            subjects=subject or (),
+            dicom_seg=dicom_seg,
+            manifest=manifest,
+            workers=Workers(jobs),
+        )
+    )
 
 
 def blind(study: Path, /, *, out: Path, cohort: list[str] | None = None) -> None:

@@ -33,23 +33,19 @@ def export_study(
     *,
     subjects: Sequence[str] = (),
     dicom_seg: bool = False,
-    jobs: int | None = None,
+    manifest: Path | None = None,
+    workers: Workers = Workers(),
 ) -> Path:
     """Export the study's cases, or only `subjects`, to `out` or STUDY/export; return the folder."""
     out = out or study / "export"
     records = viewed_cases(study, subjects, "subject", lambda case: case.subject)
-    manifest = Study(study).manifest
-    rows = {subject.id: subject for subject in manifest.subjects}
-    raise_problems(
-        Problem(record.subject, None, f"It has left {manifest.path}. Run `somlvq train` again.")
-        for record in records
-        if record.subject not in rows
-    )
+    opened = Study(study, manifest)
+    rows = {row.id: row for row in (*opened.development_subjects(), *opened.tested_subjects())}
     cohort = read_cohort(study / VIEWER)
     model = {key: cohort[key] for key in ("positive", "neurons")}
     export = partial(_export_case, study / VIEWER, out, model, dicom_seg)
     cases = [(record, rows[record.subject]) for record in records]
-    outcomes = list(Workers(jobs).map(export, cases, "Exporting"))
+    outcomes = list(workers.map(export, cases, "Exporting"))
     exported = [outcome for outcome in outcomes if not isinstance(outcome, Problem)]
     write_colour_tables(out, cohort)
     write_csv(out / "subjects.csv", COLUMNS, exported)
@@ -104,7 +100,7 @@ def _on_grid(box: dict[str, Any], fixed: Volume) -> NDArray[np.uint16]:
     return np.nan_to_num(whole, copy=False).astype(np.uint16)
 
 
-def _signed_shares(reason: Mapping[str, Any], positive: str | None) -> tuple[Any, str, str]:
+def _signed_shares(reason: Mapping[str, Any], positive: str) -> tuple[Any, str, str]:
     """Each neuron's share, and the classes that it speaks for above and below zero."""
     if reason["against"] == positive:
         return np.negative(reason["shares"]), reason["against"], reason["towards"]

@@ -137,7 +137,8 @@ def _describe(score: Json) -> list[str]:
     rows = [("", "reader", "model, on the same cases")]
     rows.append(("accuracy", *(show_proportion(side["accuracy"]) for side in (reader, model))))
     for label in reader["by_class"]:
-        name = "sensitivity" if score["positive"] in (None, label) else "specificity"
+        is_negative = len(reader["by_class"]) == 2 and label != score["positive"]
+        name = "specificity" if is_negative else "sensitivity"
         shown = (show_proportion(side["by_class"][label]) for side in (reader, model))
         rows.append((f"{name} ({label})", *shown))
     widths = [max(len(row[column]) for row in rows) for column in range(2)]

@@ -55,7 +55,7 @@ def write_index(
     classifier: "SomLvqClassifier",
     *,
     divisors: Mapping[str, str],
-    positive: str | None,
+    positive: str,
     training: Training,
     title: str,
 ) -> Path:
@@ -81,8 +81,7 @@ def write_index(
             "colours": neuron_colours(standardised).tolist(),
             "words": neuron_words(calibrated, standardised, divisors),
         },
-        # With more classes, a score is that of the class called, and no class is the positive one.
-        "positive": positive if len(classes) == 2 else None,
+        "positive": positive,
         "prototypes": [
             {"label": str(label), "map": _short(prototype)}
             for label, prototype in zip(lvq.prototype_labels_, lvq.prototypes_, strict=True)

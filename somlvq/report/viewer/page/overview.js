@@ -10,7 +10,7 @@ const OUTCOMES = {
 
 /** How far a score leans to the call that was made, so that the surest errors come first. */
 function conviction({ score, prediction }) {
-  return cohort.positive === null || prediction === cohort.positive ? score : -score;
+  return prediction === cohort.positive ? score : -score;
 }
 
 function sortOrders(choice) {
@@ -94,7 +94,7 @@ function scoreSources() {
   const folded = cohort.cases.filter((record) => record.out_of_fold).length;
   const seen = cohort.cases.filter(wasSeen).length;
   const sources = [
-    cohort.positive !== null && `A higher score means ${cohort.positive}.`,
+    `A higher score means ${cohort.positive}.`,
     folded && `${folded} cross-validated.`,
     seen && `${seen} called by a model trained on them, which is no evidence.`,
   ];

@@ -2,7 +2,7 @@
 
 // Okabe and Ito's colours, which colour-blind readers tell apart. The positive class is orange.
 const CLASS_COLOURS = [[230, 159, 0], [86, 180, 233], [0, 158, 115], [204, 121, 167], [240, 228, 66], [213, 94, 0], [0, 114, 178]];
-const CLASS_ORDER = [...new Set([cohort.positive ?? cohort.classes[0], ...cohort.classes])];
+const CLASS_ORDER = [...new Set([cohort.positive, ...cohort.classes])];
 const TRAINING_SUBJECTS = new Set(cohort.training.map((tumour) => tumour.subject));
 const RECORDS = new Map(cohort.cases.map((record) => [record.subject, record]));
 const LISTED = 3;
@@ -21,11 +21,10 @@ function provenance(record) {
 
 function verdict(record, reason) {
   const outcome = isWrong(record) ? el("b.wrong", {}, "✗ wrong") : el("span.right", {}, "✓ right");
-  const meaning = cohort.positive === null ? "" : `higher means ${cohort.positive}`;
   const rows = [
     ["Prediction", className(record.prediction), isLabelled(record) && outcome],
     ["Label", isLabelled(record) ? className(record.label) : el("span.hint", {}, "none given")],
-    ["Score", signed(record.score), el("span.hint", {}, meaning)],
+    ["Score", signed(record.score), el("span.hint", {}, `higher means ${cohort.positive}`)],
   ];
   const dissent = `The reasons below are the final model's, which says ${reason.towards}.`;
   return el(
