@@ -44,7 +44,7 @@ class SomLvqClassifier(ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    shape, n_steps, recipe, neighbourhood, sigma, som_learning_rate, random_state
+    shape, n_steps, recipe, neighbourhood, sigma, som_learning_rate, decorrelate, random_state
         See `SelfOrganizingMap`.
     scaling, smoothing
         See `ActivationMapper`.
@@ -72,6 +72,7 @@ class SomLvqClassifier(ClassifierMixin, BaseEstimator):
         neighbourhood: str = "gaussian",
         sigma: float | None = None,
         som_learning_rate: float = 0.2,
+        decorrelate: bool = True,
         scaling: str = "sqrt",
         smoothing: float = 0.0,
         method: str = "glvq",
@@ -79,7 +80,7 @@ class SomLvqClassifier(ClassifierMixin, BaseEstimator):
         epochs: int = 1000,
         prototypes_per_class: int = 1,
         balanced: bool = True,
-        steepness: float = 1.0,
+        steepness: float = 6.0,
         relevance_penalty: float = 0.01,
         tune: Mapping[str, Sequence[Any]] | None = None,
         random_state: int | None = 0,
@@ -90,6 +91,7 @@ class SomLvqClassifier(ClassifierMixin, BaseEstimator):
         self.neighbourhood = neighbourhood
         self.sigma = sigma
         self.som_learning_rate = som_learning_rate
+        self.decorrelate = decorrelate
         self.scaling = scaling
         self.smoothing = smoothing
         self.method = method
@@ -213,6 +215,7 @@ class SomLvqClassifier(ClassifierMixin, BaseEstimator):
             neighbourhood=self.neighbourhood,
             sigma=self.sigma,
             learning_rate=self.som_learning_rate,
+            decorrelate=self.decorrelate,
             random_state=self.random_state,
         )
         return ActivationMapper(som, self.scaling, self.smoothing)

@@ -62,7 +62,7 @@ class LVQClassifier(ClassifierMixin, BaseEstimator):
         *,
         prototypes_per_class: int = 1,
         balanced: bool = False,
-        steepness: float = 1.0,
+        steepness: float = 6.0,
         relevance_penalty: float = 0.01,
     ) -> None:
         self.method = method

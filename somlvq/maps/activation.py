@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from somlvq.errors import InputError
-from somlvq.maps.nearest import as_voxels, nearest_neurons
+from somlvq.maps.nearest import as_voxels
 from somlvq.maps.som import SelfOrganizingMap
 from somlvq.settings.classifier import SomSettings, check_parameters
 
@@ -28,6 +28,7 @@ class ActivationMapper(TransformerMixin, BaseEstimator):
     Parameters
     ----------
     som : SelfOrganizingMap, optional
+        By default 9×9 and decorrelated.
         With its "ordered" recipe every tumour weighs the same in the z-scores and in training.
         With "minisom" the voxels are pooled, as in the paper.
     scaling : "sqrt", "log", "fraction" or "max"
@@ -66,7 +67,7 @@ class ActivationMapper(TransformerMixin, BaseEstimator):
 
     def fit_hits(self, X: Tumours, also_scale_on: Tumours | None = None) -> NDArray[np.int64]:
         """As `fit` then `hits`, with one pass fewer."""
-        som = SelfOrganizingMap() if self.som is None else clone(self.som)
+        som = SelfOrganizingMap(decorrelate=True) if self.som is None else clone(self.som)
         check_parameters(SomSettings, self.get_params(deep=False) | som.get_params())
         if len(X) == 0:
             raise InputError("There are no tumours to train on.")
@@ -131,8 +132,7 @@ class ActivationMapper(TransformerMixin, BaseEstimator):
 
     def _match(self, voxels: ArrayLike) -> tuple[NDArray[np.int32], float]:
         check_is_fitted(self)
-        codebook = self.som_.weights_.reshape(-1, len(self.mean_))
-        return nearest_neurons(voxels, codebook, self.mean_, self.scale_)
+        return self.som_.match(voxels, self.mean_, self.scale_)
 
     def _survey(self, X: Tumours) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         check_is_fitted(self)

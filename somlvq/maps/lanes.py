@@ -127,10 +127,12 @@ def load(_: Any, array: Any, index: Any, width: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
-    """Write `lanes` from `array[index]` onwards."""
+    """Write `lanes` from `array[index]` onwards, narrowed if the array is float32."""
+    stored = Lanes(array.dtype, lanes.width)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        builder.store(values[2], _address(context, builder, signature, values, lanes), align=1)
+        vector = builder.fptrunc(values[2], context.get_value_type(stored))
+        builder.store(vector, _address(context, builder, signature, values, stored), align=1)
         return context.get_dummy_value()
 
     return types.none(array, index, lanes), emit
@@ -169,6 +171,16 @@ def add_product(_: Any, total: Any, a: Any, b: Any) -> Any:
         return _call_llvm(builder, "fmuladd", values[0].type, first, second, values[0])
 
     return total(total, a, b), emit
+
+
+@intrinsic
+def root(_: Any, lanes: Any) -> Any:
+    """Each lane's square root."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        return _call_llvm(builder, "sqrt", values[0].type, values[0])
+
+    return lanes(lanes), emit
 
 
 @intrinsic

@@ -7,7 +7,17 @@ from numba import njit
 from numpy.typing import ArrayLike, NDArray
 
 from somlvq.errors import InputError
-from somlvq.maps.lanes import add_product, aligned_zeros, any_lane, full, load, store, where
+from somlvq.maps.lanes import (
+    add_product,
+    aligned_zeros,
+    any_lane,
+    full,
+    lane_sum,
+    load,
+    root,
+    store,
+    where,
+)
 
 _TILE = 64
 _EPSILON = float(np.finfo(np.float32).eps)
@@ -32,9 +42,12 @@ def as_voxels(voxels: ArrayLike, channels: int | None = None) -> NDArray[Any]:
 
 
 def nearest_neurons(
-    voxels: ArrayLike, weights: NDArray[np.float64], mean: ArrayLike = 0.0, scale: ArrayLike = 1.0
+    voxels: ArrayLike,
+    weights: NDArray[np.float64],
+    mean: ArrayLike = 0.0,
+    matrix: NDArray[np.float64] | None = None,
 ) -> tuple[NDArray[np.int32], float]:
-    """Match `(voxels - mean) / scale` to the rows of `weights`, as float64 brute force would.
+    """Match `(voxels - mean) @ matrix` to the rows of `weights`, as float64 brute force would.
 
     Returns each voxel's row (the lowest, on a tie) and the mean distance to it.
     """
@@ -43,80 +56,84 @@ def nearest_neurons(
     centre = weights.mean(axis=0)  # The dot-product shortcut loses precision far from zero.
     centred = weights - centre
     norms = (centred**2).sum(axis=1)
-    frame = np.empty((4, channels))
-    frame[0], frame[1] = mean, scale
-    frame[2], frame[3] = 1 / frame[1], centre
+    frame = np.empty((channels + 2, channels))
+    frame[:-2], frame[-2], frame[-1] = np.eye(channels) if matrix is None else matrix, mean, centre
     winners = np.empty(len(voxels), np.int32)
     with np.errstate(over="ignore"):  # What overflows float32 is settled in float64.
         terms = np.column_stack([-2 * centred, norms]).astype(np.float32, order="C")
-    tile = aligned_zeros(channels + 2, _TILE, dtype=np.float32)
-    total = _match(voxels, np.array(weights, order="C"), frame, terms, norms.max(), tile, winners)
+    exact = aligned_zeros(2, channels, _TILE)
+    rough = aligned_zeros(channels + 2, _TILE, dtype=np.float32)
+    weights = np.array(weights, order="C")
+    total = _match(voxels, weights, frame, terms, norms.max(), exact, rough, winners)
     if not np.isfinite(total):
         raise InputError("The voxels contain NaN or infinity. Remove those rows.")
     return winners, total / len(voxels)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@njit(cache=True, nogil=True)
 def _match(
     voxels: NDArray[Any],
     weights: NDArray[np.float64],
     frame: NDArray[np.float64],
     terms: NDArray[np.float32],
     largest_norm: float,
-    tile: NDArray[np.float32],
+    exact: NDArray[np.float64],
+    rough: NDArray[np.float32],
     winners: NDArray[np.int32],
 ) -> float:
-    """Rank |w|² - 2 w·x for a tile of voxels in float32, and redo near ties in float64."""
+    """Rank |w|² - 2 w·x for a tile of voxels in float32, and redo near ties in float64.
+
+    `frame` is the matrix, the mean and the weights' centre. `exact` holds the tile before and after
+    the matrix, and `rough` its float32 copy, then the winners, then their squared distances.
+    """
     channels = voxels.shape[1]
-    found, squares = channels, channels + 1  # The tile's last two rows.
+    found, squares = channels, channels + 1
     total = 0.0
     for start in range(0, len(voxels), _TILE):
-        count = min(_TILE, len(voxels) - start)
-        first = np.uint64(start)  # Unsigned, so that numba emits no test for negative indices.
+        tile, answers = voxels[start : start + _TILE], winners[start : start + _TILE]
+        for channel in range(channels):
+            for lane in range(len(tile)):
+                exact[0, channel, lane] = tile[lane, channel]
         norm = full(np.float32(0), _TILE)
-        for channel in range(channels):
-            mean, inverse, centre = frame[0, channel], frame[2, channel], frame[3, channel]
-            for lane in range(count):
-                value = voxels[first + np.uint64(lane), channel]
-                tile[channel, lane] = (value - mean) * inverse - centre
-        for channel in range(channels):
-            values = load(tile, (channel, 0), _TILE)
-            norm = add_product(norm, values, values)
+        for axis in range(channels):
+            mixed = full(0.0, _TILE)
+            for channel in range(channels):
+                values = load(exact, (0, channel, 0), _TILE) - frame[channels, channel]
+                mixed = add_product(mixed, values, frame[channel, axis])
+            store(exact, (1, axis, 0), mixed)
+            store(rough, (axis, 0), mixed - frame[channels + 1, axis])
+            norm = add_product(norm, load(rough, (axis, 0), _TILE), load(rough, (axis, 0), _TILE))
 
         best = second = full(np.float32(np.inf), _TILE)
         winner = full(np.float32(0), _TILE)
         for neuron in range(len(terms)):
             score = full(terms[neuron, channels], _TILE)
-            for channel in range(channels):
-                score = add_product(score, terms[neuron, channel], load(tile, (channel, 0), _TILE))
+            for axis in range(channels):
+                score = add_product(score, terms[neuron, axis], load(rough, (axis, 0), _TILE))
             loser = where(score > best, score, best)
             second = where(loser < second, loser, second)
             winner = where(score < best, neuron, winner)
             best = where(score < best, score, best)
 
         rounding = (norm + largest_norm) * (4 * (channels + 3) * _EPSILON) + 1e-30
-        winner = where(second - best > rounding, winner, -1)
-        store(tile, (found, 0), winner)
-        store(tile, (squares, 0), where(best + norm > 0, best + norm, 0))
-        for lane in range(count):
-            winners[first + np.uint64(lane)] = np.int32(tile[found, lane])
-            tile[squares, lane] = np.sqrt(tile[squares, lane])
-        if any_lane(winner < 0):
-            for lane in range(count):
-                if tile[found, lane] < 0:
+        sure = second - best > rounding
+        store(rough, (found, 0), where(sure, winner, -1))
+        store(rough, (squares, 0), where(sure & (best + norm > 0), best + norm, 0))
+        for lane in range(len(tile)):
+            answers[lane] = np.int32(rough[found, lane])
+        for lane in range(len(tile), _TILE):
+            rough[squares, lane] = 0
+        total += lane_sum(root(load(rough, (squares, 0), _TILE)))
+        if any_lane(where(sure, winner, -1) < 0):
+            for lane in range(len(tile)):
+                if answers[lane] < 0:
                     least = np.inf
                     for neuron in range(len(weights)):
                         square = 0.0
-                        for channel in range(channels):
-                            z = (voxels[start + lane, channel] - frame[0, channel]) / frame[
-                                1, channel
-                            ]
-                            gap = z - weights[neuron, channel]
+                        for axis in range(channels):
+                            gap = exact[1, axis, lane] - weights[neuron, axis]
                             square += gap * gap
                         if square < least:
-                            least, winners[start + lane] = square, neuron
-                    tile[squares, lane] = 0
+                            least, answers[lane] = square, neuron
                     total += np.sqrt(least)
-        for lane in range(count):
-            total += tile[squares, lane]
     return total

@@ -1,6 +1,7 @@
 """The self-organizing map."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ _FINAL_SIGMA = 0.62  # Narrower fits the voxels better, but lets the map fold.
 _FINAL_RATE = 0.005
 _STAGES = 256  # The ordered recipe narrows in this many stages, each with one table of pulls.
 _CHUNK = 16_384
+_NOISE_FLOOR = 0.2  # Of a channel's variance. Thinner axes are mostly noise: stretch them less.
 
 
 class SelfOrganizingMap(BaseEstimator):
@@ -36,11 +38,18 @@ class SelfOrganizingMap(BaseEstimator):
         Starting radius in neurons. By default 4/9 of the longer side, or 1 for "minisom".
     learning_rate : float
         Starting rate.
+    decorrelate : bool
+        Measure distances after standardising the channels and shrinking their correlations away.
+        Otherwise near-copies, such as contrast phases, spend the neurons on what they share.
     random_state : int or None
 
     Attributes
     ----------
     weights_ : ndarray of shape (rows, columns, channels)
+        In the samples' units.
+    metric_ : ndarray of shape (channels, channels)
+        The distance from a sample to a neuron is the length of `(sample - weight) @ metric_`.
+        It is the identity unless `decorrelate`.
     """
 
     def __init__(
@@ -52,6 +61,7 @@ class SelfOrganizingMap(BaseEstimator):
         neighbourhood: str = "gaussian",
         sigma: float | None = None,
         learning_rate: float = 0.2,
+        decorrelate: bool = False,
         random_state: int | None = 0,
     ) -> None:
         self.shape = shape
@@ -60,6 +70,7 @@ class SelfOrganizingMap(BaseEstimator):
         self.neighbourhood = neighbourhood
         self.sigma = sigma
         self.learning_rate = learning_rate
+        self.decorrelate = decorrelate
         self.random_state = random_state
 
     def fit(
@@ -81,23 +92,34 @@ class SelfOrganizingMap(BaseEstimator):
             weights = _shaped(np.asarray(start, np.float64), weights.shape, "start")
         if order is not None:
             rows = _shaped(np.asarray(order), rows.shape, "order")
+        metric = np.eye(samples.shape[1])
+        if self.decorrelate:
+            metric = _decorrelation(samples[rows[:_CHUNK]].astype(np.float64))
+        weights = weights @ metric
         for steps in _chunks(self.n_steps):
-            chunk = samples.take(rows[steps], axis=0).astype(np.float64, copy=False)
+            chunk = samples.take(rows[steps], axis=0) @ metric
             weights = train_steps(weights, chunk, *self._schedule(steps))
-        self.weights_ = weights
+        self.weights_, self.metric_ = weights @ np.linalg.inv(metric), metric
         return self
 
     def predict(self, X: ArrayLike) -> NDArray[np.int32]:
         """Each sample's nearest neuron, as a flat row-major index."""
-        return nearest_neurons(self._samples(X), self._codebook)[0]
+        return self.match(self._samples(X))[0]
+
+    def match(
+        self, voxels: ArrayLike, mean: ArrayLike = 0.0, scale: ArrayLike = 1.0
+    ) -> tuple[NDArray[np.int32], float]:
+        """`predict` and `quantization_error` of `(voxels - mean) / scale`, which is never stored."""
+        matrix = self.metric_ / np.reshape(scale, (-1, 1))
+        return nearest_neurons(voxels, self._codebook, mean, matrix)
 
     def quantization_error(self, X: ArrayLike) -> float:
         """The mean distance from a sample to its nearest neuron."""
-        return nearest_neurons(self._samples(X), self._codebook)[1]
+        return self.match(self._samples(X))[1]
 
     def topographic_error(self, X: ArrayLike) -> float:
         """The share of samples whose two nearest neurons do not touch, even at a corner."""
-        samples, codebook = self._samples(X), self._codebook
+        samples, codebook = self._samples(X) @ self.metric_, self._codebook
         winners = nearest_neurons(samples, codebook)[0]
         if len(codebook) == 1:
             return 0.0
@@ -121,10 +143,11 @@ class SelfOrganizingMap(BaseEstimator):
             raise InputError("Only a rectangular MiniSom with Euclidean distance can be imported.")
         som = cls(weights.shape[:2], recipe="minisom")
         som.weights_, som.n_features_in_ = weights, weights.shape[2]
+        som.metric_ = np.eye(weights.shape[2])
         return som
 
     def to_minisom(self) -> Any:
-        """A MiniSom with these weights."""
+        """A MiniSom with these weights, and the same winners."""
         from minisom import MiniSom
 
         check_is_fitted(self)
@@ -133,6 +156,9 @@ class SelfOrganizingMap(BaseEstimator):
             sigma=self._first_sigma,
             learning_rate=self.learning_rate,
             neighborhood_function=self.neighbourhood,
+            activation_distance=partial(_distance, self.metric_)
+            if self.decorrelate
+            else "euclidean",
             random_seed=self.random_state,
         )
         minisom.get_weights()[:] = self.weights_
@@ -140,7 +166,7 @@ class SelfOrganizingMap(BaseEstimator):
 
     @property
     def _codebook(self) -> NDArray[np.float64]:
-        return self.weights_.reshape(-1, self.weights_.shape[2])
+        return self.weights_.reshape(-1, len(self.metric_)) @ self.metric_
 
     @property
     def _first_sigma(self) -> float:
@@ -194,6 +220,19 @@ def _shaped(array: NDArray[Any], shape: tuple[int, ...], name: str) -> NDArray[A
     if array.shape != shape or not np.isfinite(array).all():
         raise InputError(f"{name} must be finite and of shape {shape}; got shape {array.shape}.")
     return array
+
+
+def _distance(metric: NDArray[Any], sample: NDArray[Any], weights: NDArray[Any]) -> NDArray[Any]:
+    return np.linalg.norm((sample - weights) @ metric, axis=-1)
+
+
+def _decorrelation(samples: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Regularised ZCA whitening, which only standardises channels that are already uncorrelated."""
+    deviations = np.where(np.ptp(samples, axis=0) > 0, samples.std(axis=0), 1.0)
+    scores = (samples - samples.mean(axis=0)) / deviations
+    variances, axes = np.linalg.eigh(scores.T @ scores / len(scores))
+    stretches = np.sqrt((1 + _NOISE_FLOOR) / (variances + _NOISE_FLOOR))
+    return (axes * stretches) @ axes.T / deviations[:, None]
 
 
 def _principal_plane(samples: NDArray[np.float64], shape: tuple[int, int]) -> NDArray[np.float64]:

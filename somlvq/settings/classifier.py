@@ -13,7 +13,7 @@ Side = Annotated[int, Field(ge=1, le=100)]
 _MAX_CANDIDATES = 32
 
 PAPER: dict[str, dict[str, Any]] = {
-    "som": {"recipe": "minisom", "neighbourhood": "bubble", "scaling": "max", "smoothing": 0.0},
+    "som": {"recipe": "minisom", "neighbourhood": "bubble", "decorrelate": False, "scaling": "max"},
     "lvq": {"method": "lvq1", "balanced": False, "use_validation": True},
 }
 
@@ -62,6 +62,10 @@ class SomSettings(_Tunable):
         description='Starting radius in neurons; if unset, 4/9 of the side, or 1 for "minisom".',
     )
     learning_rate: float = Field(default=0.2, gt=0, le=1, description="Starting rate.")
+    decorrelate: bool = Field(
+        default=True,
+        description="Discount what channels share, so that their differences get neurons too.",
+    )
     scaling: Literal["sqrt", "log", "fraction", "max"] = Field(
         default="sqrt",
         description='"sqrt", "log" or plain "fraction" of a tumour\'s voxels on each neuron, '
@@ -109,7 +113,7 @@ class LvqSettings(_Tunable):
         description="Give every class the same weight, in training and in the cut-off.",
     )
     steepness: float = Field(
-        default=1.0,
+        default=6.0,
         gt=0,
         le=50,
         description='Slope of the sigmoid in "glvq" and "gmlvq"; higher attends to the border.',
