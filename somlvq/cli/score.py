@@ -67,3 +67,70 @@ def score(
     )  # fmt: skip
     print(*table_verdict(results), sep="\n")
     say(f"The report is {out / 'report.html'}")
+
+
+def formula(
+    name: str | None = None,
+    table: Path | None = None,
+    /,
+    *,
+    out: Path | None = None,
+    form: Path | None = None,
+    constants: Path | None = None,
+    params: str | None = None,
+    channel: str | None = None,
+    id_column: Annotated[str | None, Parameter(name="--id")] = None,
+    jobs: int | None = None,
+) -> None:
+    """List the published formulas, show one, or apply one to a table or to images.
+
+    Parameters
+    ----------
+    name
+        The formula. Without it, all are listed.
+    table
+        A table of features or findings, or a manifest of images. Without it, the formula is shown.
+    out
+        The CSV of scores to write.
+    form
+        Write a CSV on which to fill in what the paper withholds.
+    constants
+        That form, filled in.
+    params
+        For images: a PyRadiomics YAML file with the paper's extraction settings.
+    channel
+        The channel or phase to read, if there are several.
+    id_column
+        The column that names the rows, if its name does not show it.
+    jobs
+        Worker processes; by default one for each core.
+    """
+    from somlvq.errors import InputError, raise_problems
+    from somlvq.output import refuse_to_overwrite
+    from somlvq.parallel import Workers, say
+    from somlvq.radiomics.published import published_formula, published_formulas
+    from somlvq.study.score_formula import apply_formula, with_constants, write_form
+
+    if name is None:
+        for each in published_formulas().values():
+            gaps = sum(len(term.missing) for term in each.terms)
+            print(f"{each.name:40}{f'{gaps} constants unpublished' if gaps else 'complete'}")
+        return
+    if (table is None) != (out is None):
+        raise InputError(f"To apply it, give both: somlvq formula {name} TABLE --out scores.csv")
+    chosen = published_formula(name)
+    if constants:
+        chosen = with_constants(chosen, constants)
+    if form:
+        write_form(chosen, form)
+        say(f"Fill in the empty cells of {form}, and pass it as --constants.")
+    if table is None or out is None:
+        print(chosen.describe())
+        return
+    refuse_to_overwrite(out, *filter(None, [constants]))
+    problems = apply_formula(
+        chosen, table, out,
+        channel=channel, id_column=id_column, parameters=params, workers=Workers(jobs),
+    )  # fmt: skip
+    print(chosen.describe())
+    raise_problems(problems)
