@@ -20,7 +20,7 @@ def blind_study(study: Path, out: Path, *, cohorts: Sequence[str] = ()) -> Path:
     records = viewed_cases(study, cohorts, "cohort", lambda case: case.cohort)
     if out.exists() and any(out.iterdir()):
         raise InputError(
-            f"{out} is not empty, and a reader would be given all that it holds. Choose a new folder."
+            f"{out} is not empty, and a reader would get all that it holds. Choose a new folder."
         )
     # Not seeded: whoever knew the seed and the subjects could work out the order.
     secrets.SystemRandom().shuffle(records)

@@ -65,7 +65,8 @@ class Cohort:
         calibrated = np.moveaxis(crop.values, 0, -1) / list(self.divisors.values())
         weights = mapper.som_.weights_.reshape(-1, len(self.divisors))
         offsets = ((calibrated - mapper.mean_) / mapper.scale_)[..., None, :] - weights
-        return np.where(crop.mask, np.linalg.norm(offsets, axis=-1).argmin(axis=-1), -1)
+        distances = np.linalg.norm(offsets @ mapper.som_.metric_, axis=-1)
+        return np.where(crop.mask, distances.argmin(axis=-1), -1)
 
 
 def synthetic_cohort(
