@@ -79,7 +79,9 @@ def wand(_):
         cases = plan_cohort((10, 0, 0), seed=11)
         for case in cases:
             abdomen, series = case.abdomen(), case.series("default")["art"]
-            values = scan(abdomen, series, rng) * (1 + shading * series.grid.along([0, 0.01, 0.01]))
+            across, within = series.grid.along([[0, 0.01, 0.01]])
+            ramp = (across.T + within).reshape(series.grid.shape)
+            values = scan(abdomen, series, rng) * (1 + shading * ramp)
             values += noise * series.gain * rng.standard_normal(values.shape, np.float32)
             place, lattice = series.view(abdomen.reference)
             cortex = np.zeros(values.shape, np.float32)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from somlvq.errors import Problem
 
+Origin = Literal["fitted", "accepted", "supplied", "header"]
 Verdict = Literal["good", "doubtful", "failed", "unchecked"]  # unchecked: registration is off
 MARGIN_MM = 15.0  # of context round the tumour and the reference tissue
 
@@ -41,7 +42,7 @@ class ChannelFit:
     """How one channel was brought onto another, round the tumour or the reference tissue."""
 
     matrix: NDArray[np.float64]  # 4×4, from the other's LPS mm to this channel's
-    origin: Literal["fitted", "accepted", "supplied", "header"]
+    origin: Origin
     verdict: Verdict
     reasons: tuple[str, ...]
     figures: dict[str, float]

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import SimpleITK as sitk
 from numpy.typing import NDArray
 from scipy import ndimage
 
@@ -14,12 +15,13 @@ from somlvq.io.grid import Matrix, affine_of
 from somlvq.model import SomLvqClassifier
 from somlvq.prepare.calibrate import NONE
 from somlvq.prepare.grids import Box, region_mean
-from somlvq.prepared import Crop, Crops
+from somlvq.prepared import ChannelFit, Crop, Crops
 from somlvq.stats.proportions import proportion
 
 TOGETHER = "together"
 MOST_TRIALS = 1000
-MOST_MM = 5.0  # a shift, and a contour's largest swing, must stay inside the crops' margin
+MOST_MM = 5.0  # a contour's largest swing must stay inside the crops' margin
+LARGEST_SWING = 3  # times the root mean square
 CONTOUR_WAVELENGTH_MM = 40.0
 GIVEN_NUMBER_ERROR = 0.05
 
@@ -45,6 +47,8 @@ class Disturbable:
     """A prepared tumour whose calibrated voxels can be drawn again under random errors."""
 
     crops: Crops
+    images: Mapping[str, sitk.Image]  # a crop would be interpolated twice, and so look smoother
+    fits: Mapping[str, ChannelFit]
     values: Mapping[str, float]  # what divides each channel, in the crops' order
     divisors: Mapping[str, str]
     fixed_channel: str
@@ -61,13 +65,14 @@ class Disturbable:
 
     def voxels(self, kinds: Sequence[str], rng: np.random.Generator) -> NDArray[np.float32]:
         """Calibrated voxels under one draw of each of these errors."""
-        tumour = self.crops.tumour
+        tumour = self._tumour
         mask = self._redrawn_contour(rng) if "contour" in kinds else tumour.mask
         factors = self._reference_factors(rng) if "reference" in kinds else {}
         voxels = np.empty((np.count_nonzero(mask), len(self.values)), np.float32)
         for column, (channel, value) in enumerate(self.values.items()):
             if "registration" in kinds and channel != self.fixed_channel:
-                raw = _shifted(tumour, column, mask, self._shift(rng))
+                matrix = self.fits[channel].matrix @ self._shift(rng)
+                raw = Box.of_crop(tumour).sample(self.images[channel], matrix)[mask]
             else:
                 raw = tumour.values[column][mask]
             voxels[:, column] = raw / np.float64(value * factors.get(self.divisors[channel], 1))
@@ -81,16 +86,26 @@ class Disturbable:
         return affine_of(np.eye(3), self.sizes.shift_mm * _directions(rng, 1)[0])
 
     @cached_property
+    def _tumour(self) -> Crop:
+        """The part of the tumour's crop that any contour can reach."""
+        crop, whole = self.crops.tumour, Box.of_crop(self.crops.tumour)
+        margin_mm = max(LARGEST_SWING * self.sizes.contour_mm, 1)
+        box = Box.round_mask(whole.image(crop.mask), margin_mm)
+        low = np.rint(whole.index_of(box.affine[:3, 3])).astype(int)
+        place = tuple(map(slice, low[::-1], (low + box.size)[::-1]))
+        return Crop(crop.values[:, *place], crop.mask[place], box.affine)
+
+    @cached_property
     def _border(self) -> tuple[NDArray[np.intp], NDArray[np.float32], NDArray[np.float64]]:
         """The voxels near the contour: flat index, place in mm, and mm outside it."""
-        tumour = self.crops.tumour
+        tumour = self._tumour
         inside, outside = (
             ndimage.distance_transform_edt(side, tumour.spacing)
             for side in (tumour.mask, ~tumour.mask)
         )
         # The contour runs between voxel centres.
         distance = outside - inside + np.where(tumour.mask, 0.5, -0.5) * tumour.spacing.min()
-        near = np.abs(distance) <= 3 * self.sizes.contour_mm
+        near = np.abs(distance) <= LARGEST_SWING * self.sizes.contour_mm
         points = (np.argwhere(near) * tumour.spacing).astype(np.float32)
         return np.flatnonzero(near), points, distance[near]
 
@@ -101,9 +116,9 @@ class Disturbable:
         phases = rng.uniform(0, 2 * np.pi, 4).astype(np.float32)
         wavering = np.sin(points @ waves.T + phases).sum(axis=1) / np.sqrt(2)
         outwards = self.sizes.contour_mm * (rng.choice((-1, 1)) + wavering) / np.sqrt(2)
-        mask = self.crops.tumour.mask.copy()
+        mask = self._tumour.mask.copy()
         mask.flat[index] = distance < outwards
-        return mask if mask.any() else self.crops.tumour.mask
+        return mask if mask.any() else self._tumour.mask
 
     def _reference_factors(self, rng: np.random.Generator) -> dict[str, float]:
         """How each reference mean changes if half of the region is read, and out of place."""
@@ -112,11 +127,11 @@ class Disturbable:
         if (region := self.crops.reference) is None:
             return factors
         along = (np.argwhere(region.mask) * region.spacing) @ _directions(rng, 1)[0]
-        half = region.mask.copy()
+        box, half = Box.of_crop(region), region.mask.copy()
         half[region.mask] = along >= np.median(along)
         for column, channel in enumerate(self.values):
             if channel in names and channel not in self.given:
-                read = _shifted(region, column, half, self._shift(rng))
+                read = box.sample(box.image(region.values[column]), self._shift(rng))[half]
                 if np.isfinite(read).any():
                     whole = region.values[column][region.mask]
                     factors[channel] = region_mean(read) / region_mean(whole)
@@ -180,11 +195,3 @@ def summarise(subjects: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
 def _directions(rng: np.random.Generator, count: int) -> NDArray[np.float64]:
     vectors = rng.normal(size=(count, 3))
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-
-
-def _shifted(
-    crop: Crop, column: int, mask: NDArray[np.bool_], shift: Matrix
-) -> NDArray[np.float32]:
-    """A channel's values at the mask's voxels, had it been registered that far off."""
-    box = Box.of_crop(crop)
-    return box.sample(box.image(crop.values[column]), shift)[mask]

@@ -1,6 +1,8 @@
 """Scanning a synthetic abdomen: a grid, a breath, a gain and noise for each series."""
 
 from dataclasses import dataclass
+from functools import cache, cached_property
+from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
@@ -32,7 +34,7 @@ class Series:
     gain: float
     shading: Texture
 
-    @property
+    @cached_property
     def blur_mm(self) -> float:
         return float(abs(np.linalg.det(self.grid.index_to_frame)) ** (1 / 3))
 
@@ -83,17 +85,32 @@ def scan(abdomen: Abdomen, series: Series, rng: np.random.Generator) -> NDArray[
         place, lattice = series.view(part)
         for share, tissue in part.layers(lattice, series.blur_mm):
             image[place] += share * (signal[tissue] - image[place])
-    image *= 1 + COIL_SHADING * series.shading.on(series.grid)
-    image += NOISE * rng.standard_normal(image.shape, np.float32)
-    return np.rint(np.abs(image) * series.gain).astype(np.int16)
+    shading = series.shading.on(series.grid)
+    # Slice by slice, which stays in the processor's cache.
+    scanned = np.empty(image.shape, np.int16)
+    for plane, shade, out in zip(image, shading, scanned, strict=True):
+        plane *= 1 + COIL_SHADING * shade
+        plane += _noise_levels().take(rng.integers(256, size=plane.shape, dtype=np.uint8))
+        out[:] = np.rint(np.abs(plane) * np.float32(series.gain))
+    return scanned
+
+
+@cache
+def _noise_levels() -> Volume:
+    """256 quantiles of the noise: picking among them is thrice as quick as a normal draw."""
+    noise = NormalDist(0, NOISE)
+    return np.array([noise.inv_cdf((level + 0.5) / 256) for level in range(256)], np.float32)
 
 
 def _trunk(abdomen: Abdomen, series: Series, fat: float, muscle: float) -> Volume:
     """Fat with a wall of muscle under the skin."""
-    radius = series.grid.seen_from(series.poses["trunk"]).radius(abdomen.trunk_mm)
-    depth = (1 - radius) * np.float32(abdomen.trunk_mm[:2].mean())
-    wall = soft_step(5 - np.abs(depth - 15), series.blur_mm)
-    return soft_step(depth, series.blur_mm) * fat + wall * (muscle - fat)
+    image = series.grid.seen_from(series.poses["trunk"]).radius(abdomen.trunk_mm)
+    size, blur = np.float32(abdomen.trunk_mm[:2].mean()), series.blur_mm
+    for plane in image:
+        depth = (1 - plane) * size
+        wall = soft_step(5 - np.abs(depth - 15), blur)
+        plane[:] = soft_step(depth, blur) * fat + wall * (muscle - fat)
+    return image
 
 
 def tumour_mask(abdomen: Abdomen, series: Series) -> NDArray[np.uint8]:

@@ -1,7 +1,6 @@
 """Choosing a transform between two channels: our fit, or what the manifest states."""
 
 from dataclasses import replace
-from typing import Literal
 
 import SimpleITK as sitk
 
@@ -9,19 +8,20 @@ from somlvq.errors import Problem
 from somlvq.io.grid import Matrix
 from somlvq.io.scans import Scans
 from somlvq.prepare.grids import IDENTITY, inverse
-from somlvq.prepared import ChannelFit
+from somlvq.prepared import ChannelFit, Origin
 from somlvq.settings.preparation import RegistrationSettings
-from somlvq_registration import Fit, FixedImage, Pair
+from somlvq_registration import Fit, FixedImage, Pair, Region
 
 
 class Fitter:
-    """Fits between one subject's channels. Each pair's global stage runs once."""
+    """Fits between one subject's channels. What several fits share is worked out once."""
 
     def __init__(self, scans: Scans, settings: RegistrationSettings) -> None:
         self.scans = scans
         self.method = settings.method
         self._bases: dict[str, FixedImage] = {}
         self._pairs: dict[tuple[str, str], Pair] = {}
+        self._latest: tuple[sitk.Image, Region] | None = None
 
     def round_tumour(self, base: str, channel: str, mask: sitk.Image) -> ChannelFit:
         """The transform from `base` to `channel` near `mask`, which lies in the frame of `base`."""
@@ -37,10 +37,17 @@ class Fitter:
 
         A supplied transform was made for the tumour, so it serves here only if our fit fails.
         """
-        if self.method == "header" or not self._supplied(base, channel):
-            return self.round_tumour(base, channel, mask)
-        fit = self._fitted(base, channel, mask)
-        return self._judged(base, channel, mask, at_tumour) if fit.verdict == "failed" else fit
+        if self.method != "header" and self._supplied(base, channel):
+            fit = self._fitted(base, channel, mask)
+        else:
+            fit = self.round_tumour(base, channel, mask)
+        if fit.stops and self.answerable(base, channel) in self.scans.subject.transforms:
+            return self._judged(base, channel, mask, at_tumour)
+        return fit
+
+    def answerable(self, base: str, channel: str) -> str:
+        """Whose transform column decides on this fit. The fixed channel has none."""
+        return base if channel == self.scans.fixed_channel else channel
 
     def _stated(self, channel: str) -> Matrix | None:
         """The transform from the fixed image that the user vouches for, if any."""
@@ -52,32 +59,31 @@ class Fitter:
     def _supplied(self, *channels: str) -> bool:
         return any(self.scans.transform(channel) is not None for channel in channels)
 
-    def _pair(self, base: str, channel: str) -> Pair:
+    def _prepared(self, base: str, channel: str, mask: sitk.Image) -> tuple[Pair, Region]:
         if base not in self._bases:
             self._bases[base] = FixedImage(self.scans.image(base))
         if (base, channel) not in self._pairs:
             self._pairs[base, channel] = Pair(self._bases[base], self.scans.image(channel))
-        return self._pairs[base, channel]
+        if self._latest is None or self._latest[0] is not mask:
+            self._latest = mask, self._bases[base].region(mask)
+        return self._pairs[base, channel], self._latest[1]
 
     def _fitted(self, base: str, channel: str, mask: sitk.Image) -> ChannelFit:
         assert self.method != "header"
-        pair = self._pair(base, channel)
-        fit = pair.fit(self._bases[base].region(mask), method=self.method)
-        accepted = "accept" in map(self.scans.subject.transforms.get, (base, channel))
+        pair, region = self._prepared(base, channel, mask)
+        accepted = self.scans.subject.transforms.get(self.answerable(base, channel)) == "accept"
+        fit = pair.fit(region, method=self.method)
         return channel_fit(fit, "accepted" if accepted else "fitted")
 
     def _judged(self, base: str, channel: str, mask: sitk.Image, matrix: Matrix) -> ChannelFit:
-        origin: Literal["supplied", "header"]
-        origin = "supplied" if self._supplied(base, channel) else "header"
+        origin: Origin = "supplied" if self._supplied(base, channel) else "header"
         if self.method == "header":
             return ChannelFit(matrix, origin, "unchecked", (), {})
-        pair = self._pair(base, channel)
-        return channel_fit(pair.judge(self._bases[base].region(mask), matrix), origin)
+        pair, region = self._prepared(base, channel, mask)
+        return channel_fit(pair.judge(region, matrix), origin)
 
 
-def channel_fit(
-    fit: Fit, origin: Literal["fitted", "accepted", "supplied", "header"]
-) -> ChannelFit:
+def channel_fit(fit: Fit, origin: Origin) -> ChannelFit:
     return ChannelFit(fit.matrix, origin, fit.verdict, fit.reasons, fit.figures)
 
 

@@ -63,9 +63,15 @@ class Box(Grid):
     ) -> NDArray[np.float32]:
         """Read `image` where `matrix` takes each voxel: trilinear, and NaN beyond its edges."""
         to_index = np.linalg.solve(index_to_lps(image), matrix @ self.affine)
+        whole = np.rint(to_index).astype(int)
         # Interpolating on an image's own lattice would spread its NaN voxels to their neighbours.
-        drift = np.abs(to_index - np.rint(to_index))[:3] @ [*self.size, 1]
-        nearest = nearest or drift.max() < SAME_LATTICE_VOXELS
+        if (np.abs(to_index - whole) @ [*self.size, 1]).max() < SAME_LATTICE_VOXELS:
+            low, high = whole[:3, 3], whole[:3, 3] + self.size
+            is_inside = (low >= 0).all() and (high <= image.GetSize()).all()
+            if is_inside and np.array_equal(whole[:3, :3], np.eye(3)):
+                place = tuple(map(slice, low[::-1], high[::-1]))
+                return sitk.GetArrayViewFromImage(image)[place].astype(np.float32)
+            nearest = True
         resampled = sitk.Resample(
             image,
             size=self.size,

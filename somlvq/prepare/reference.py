@@ -72,7 +72,8 @@ class Reference:
             barred=self._tumour_in,
         )
         if home in self.fits and self.fits[home].stops:
-            return grown.region, fit_finding(scans, home, self.fits[home], "the reference seed")
+            blamed = self._fitter.answerable(placed_on, home)
+            return grown.region, fit_finding(scans, blamed, self.fits[home], "the reference seed")
         if grown.fault:
             return grown.region, Problem(subject.id, "reference_seed", f"On {home}, {grown.fault}")
         return grown.region, None
@@ -108,10 +109,8 @@ class Reference:
         scans, subject, column = self._scans, self._scans.subject, f"image_{channel}"
         is_carried = channel != self._home
         if is_carried and self.fits[channel].stops:
-            # The fixed channel has no transform column through which to put things right.
-            blamed = self._home if channel == scans.fixed_channel else channel
-            fault = fit_finding(scans, blamed, self.fits[channel], PLACE)
-            self.faults[channel] = fault
+            blamed = self._fitter.answerable(self._home, channel)
+            self.faults[channel] = fit_finding(scans, blamed, self.fits[channel], PLACE)
             self._remark(column, f"Registration round {PLACE} failed, so it has no reference mean.")
             return
         cause = _unusable(inside)

@@ -27,7 +27,7 @@ CONTEXT_RADIUS_MM = 30.0
 WINDOW_DEVIATIONS = 2.5
 WINDOW_SHARES = (0.06, 0.15)  # least and most half-width, of the contrast round the seed
 # How many of the 27 voxels round one must lie in the window too. More cuts thicker bridges.
-SUPPORTS = (6, 11, 16)
+SUPPORTS = (6, 11, 16, 21, 25)
 # A region held by real edges gains little from a wider window; one held by chance runs away.
 HEADROOM = 1.4
 MOST_GAIN = 1.4

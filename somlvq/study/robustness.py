@@ -72,8 +72,11 @@ def _disturb_subject(
     tumour: Tumour, preparer: Preparer, classifier: SomLvqClassifier, sizes: Disturbances
 ) -> dict[str, Any]:
     subject, recipe = tumour.subject, preparer.recipe
+    stages = preparer.stages(subject)
     disturbable = Disturbable(
-        preparer.stages(subject).crops,
+        stages.crops,
+        {channel: stages.scans.image(channel) for channel in recipe.channels},
+        tumour.alignment.fits,
         tumour.divisor_values,
         recipe.divisors,
         subject.fixed_channel,
