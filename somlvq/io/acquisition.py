@@ -62,14 +62,16 @@ def image_kind(image_type: str, description: str) -> str | None:
     text = re.sub(r"(IN|OUT|OPP|OPPOSED)[ _-]?(OF)?[ _-]?PHASE", r"\1\2PHASE", description.upper())
     text = re.sub(r"(FAT|WATER)[ _-]?(SAT|SUP|EXC)\w*", "", text)
     words = re.findall("[A-Z0-9]+", text)
-    if (flags | set(words)) & _KINDS["subtraction"]:
+    # GE names a subtraction after its two series: (123/7/1)-(123/6/1).
+    if (flags | set(words)) & _KINDS["subtraction"] or re.search(r"\d\)-\(\d", text):
         return "subtraction"
-    # Short words such as W and IN count only at the end of a Dixon sequence's name.
-    ending = words[-1:] if re.search("DIXON|FLEX|IDEAL", text) else []
+    # Short words such as W count only after a Dixon sequence's name, and IN only at its end.
+    after = re.search("(?:DIXON|FLEX|IDEAL)(.*)", text)
+    ending = {*re.findall("[A-Z0-9]+", after[1])} - {"IN"} | {words[-1]} if after else set()
     for evidence in (
         flags,
         {word for word in words if len(word) > 4 or word == "FAT"},
-        set(ending),
+        ending,
     ):
         if len(found := [kind for kind, marks in _KINDS.items() if marks & evidence]) == 1:
             return found[0]

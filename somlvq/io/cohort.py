@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
-from somlvq.errors import Problem
-from somlvq.io.words import listing
+from somlvq.errors import Problem, listing
 from somlvq.subject import Manifest, Subject
 
 

@@ -94,7 +94,10 @@ class Grid:
         return Grid(self.size, affine_of(left @ right * self.spacing, self.affine[:3, 3]))
 
     def image(self, values: NDArray[Any]) -> sitk.Image:
-        image = sitk.GetImageFromArray(np.ascontiguousarray(values), isVector=False)
+        return self.placed(sitk.GetImageFromArray(np.ascontiguousarray(values), isVector=False))
+
+    def placed(self, image: sitk.Image) -> sitk.Image:
+        """Give `image` this grid's geometry."""
         image.SetSpacing(self.spacing.tolist())
         image.SetDirection((self.affine[:3, :3] / self.spacing).ravel().tolist())
         image.SetOrigin(self.affine[:3, 3].tolist())

@@ -10,6 +10,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from somlvq.errors import InputError
+from somlvq.io.buffers import image_of
 from somlvq.io.formats import dicom_files, format_of
 from somlvq.io.grid import Grid, affine_of, moved, reordered
 from somlvq.io.limits import reading, require_size
@@ -23,7 +24,7 @@ from somlvq.subject import Source
 if TYPE_CHECKING:
     from somlvq.io.dicom.frames import Contents
 
-Opener = Callable[[Path], "Stack | Contents"]
+Opener = Callable[[Path, bool], "Stack | Contents"]
 _READERS = {"nifti": read_nifti, "nrrd": read_nrrd, "metaimage": read_metaimage}
 _STORAGE_KEY = "somlvq_storage"
 
@@ -47,8 +48,8 @@ def read_image(source: Source | Path | str, *, as_stored: bool = False) -> sitk.
     return as_image(read_volume(as_source(source)), as_stored=as_stored)
 
 
-def open_path(path: Path) -> "Stack | Contents":
-    """Decode a file, or read the headers of DICOM files."""
+def open_path(path: Path, for_image: bool) -> "Stack | Contents":
+    """Decode a file, or read the headers of DICOM files. `for_image` affects only speed."""
     kind = format_of(path)
     if kind == "imagej":
         raise InputError(
@@ -57,7 +58,7 @@ def open_path(path: Path) -> "Stack | Contents":
         )
     with reading(path):
         if kind in _READERS:
-            return _READERS[kind](path)
+            return _READERS[kind](path, for_image=for_image)
         from somlvq.io.dicom.frames import read_contents
 
         return read_contents(dicom_files(path))
@@ -66,7 +67,7 @@ def open_path(path: Path) -> "Stack | Contents":
 def read_volume(source: Source, opener: Opener = open_path) -> Volume:
     """The volume that an image's source picks, on a grid with perpendicular axes."""
     select(source, IMAGE_SELECTORS)
-    opened = opener(source.path)
+    opened = opener(source.path, True)
     allowed = ("volume",) if isinstance(opened, Stack) else IMAGE_SELECTORS
     return _unsheared(source.path, pick_volume(source.path, opened, select(source, allowed)))
 
@@ -110,7 +111,7 @@ def _unsheared(path: Path, volume: Volume) -> Volume:
 def as_image(volume: Volume, *, as_stored: bool = False) -> sitk.Image:
     grid = volume.grid if as_stored else volume.grid.canonical()
     reordering = np.rint(volume.grid.indices_in(grid))
-    image = grid.squared().image(reordered(volume.values, reordering))
+    image = image_of(reordered(volume.values, reordering), grid.squared())
     facts = [volume.grid.size, reordering.tolist(), volume.stack_order, volume.doubt, volume.frame]
     image.SetMetaData(_STORAGE_KEY, json.dumps(facts))
     return image

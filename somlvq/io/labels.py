@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from somlvq.errors import InputError
+from somlvq.errors import InputError, listing
 from somlvq.io.grid import bounding_box
 from somlvq.io.limits import reading
 from somlvq.io.sources import Selection
 from somlvq.io.volume import Segment
-from somlvq.io.words import fold, listing, suggestion
+from somlvq.io.words import fold, suggestion
 from somlvq.subject import Source
 
 _ROUNDING = 1e-3  # Scaled integers come back this close to whole numbers.
 _MOST_LABELS = 255
-_SNAP_LINE = re.compile(r'^\s*(\d+)(?:\s+[\d.]+){6}\s+"(.*)"', re.MULTILINE)
+_SNAP_LINE = re.compile(r'^[ \t]*(\d{1,9})(?:[ \t]+[\d.]+){6}[ \t]+"(.*)"', re.MULTILINE)
 
 
 def chosen_segments(
@@ -63,10 +63,16 @@ def chosen_segments(
     return chosen
 
 
+def above(values: NDArray[Any], threshold: float) -> NDArray[np.bool_]:
+    """The voxels that reach `threshold`; one of zero still leaves the background out."""
+    with np.errstate(over="ignore"):
+        return values >= threshold if threshold else values > 0
+
+
 def marked(source: Source, values: NDArray[Any], selection: Selection) -> NDArray[np.bool_]:
     """The voxels that the selection picks; without one, those of the only label."""
     if selection.threshold is not None:
-        return values >= selection.threshold
+        return above(values, selection.threshold)
     if values.dtype.kind == "f":
         values = np.nan_to_num(values, nan=0.0)  # Some tools write NaN for the background.
     box = bounding_box(values)
@@ -112,8 +118,8 @@ def description_files(mask: Path) -> list[Path]:
     found = []
     for file in sorted(mask.parent.iterdir()):
         if file.suffix.lower() in (".txt", ".label") and file.is_file():
-            with file.open("rb") as stream:
-                if b"itk-snap label description" in stream.read(200).lower():
+            with file.open(encoding="utf-8", errors="replace") as stream:
+                if _SNAP_LINE.search(stream.read(4096)):
                     found.append(file)
     return [file for file in found if mask.name.startswith(f"{file.stem}.")] or found
 

@@ -5,11 +5,11 @@ import json
 import numpy as np
 import SimpleITK as sitk
 
-from somlvq.errors import InputError
+from somlvq.errors import InputError, listing
 from somlvq.io.grid import Matrix, affine_of
 from somlvq.io.limits import MAX_HEADER_BYTES, reading
 from somlvq.io.sources import select
-from somlvq.io.words import fold, listing
+from somlvq.io.words import fold
 from somlvq.subject import Source
 
 _MM_PER_UNIT = {"mm": 1.0, "um": 0.001}

@@ -4,10 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import IO
 
 from somlvq.errors import InputError
 
@@ -15,9 +12,10 @@ MAX_VOXELS = 1_000_000_000
 MAX_IMAGE_BYTES = 2 * 2**30
 MAX_VOLUMES = 10_000
 MAX_HEADER_BYTES = 16 * 2**20
+MAX_FRAMES = 100_000
+MAX_DICOM_HEADER_BYTES = 256 * 2**20
 MAX_TABLE_BYTES = 256 * 2**20
 MAX_TABLE_CELLS = 20_000_000
-_CHUNK_BYTES = 2**18
 
 
 @contextmanager
@@ -57,24 +55,6 @@ def require_size(path: Path, shape: Sequence[int], item_bytes: int) -> None:
             f"{path} claims a size of {size} voxels, too large: the limit is {MAX_VOXELS:,} "
             f"voxels and {MAX_IMAGE_BYTES >> 30} GiB. Crop it, or export it again if it is damaged."
         )
-
-
-def read_voxels(
-    stream: IO[bytes], path: Path, shape: Sequence[int], dtype: np.dtype[Any]
-) -> NDArray[Any]:
-    """Read an array whose fastest axis is `shape[0]`; its axes come back reversed."""
-    require_size(path, shape, dtype.itemsize)
-    voxels = np.empty(shape[::-1], dtype)
-    target, filled = voxels.reshape(-1).view(np.uint8).data, 0
-    while filled < len(target):
-        count = stream.readinto(target[filled : filled + _CHUNK_BYTES])  # type: ignore[attr-defined]
-        if not count:
-            raise damaged(path, f"it holds {filled:,} of {len(target):,} bytes of voxels")
-        filled += count
-    # Reading to the end is what verifies a compressed stream's checksum.
-    if len(stream.read(_CHUNK_BYTES)) == _CHUNK_BYTES:
-        raise damaged(path, "it holds far more bytes than the size in its header")
-    return voxels if dtype.isnative else voxels.byteswap(inplace=True).view(dtype.newbyteorder())
 
 
 def header_lines(stream: IO[bytes], path: Path) -> Iterator[str]:

@@ -9,10 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal, TypeVar, get_args
 
-from somlvq.errors import InputError, Problem
+from somlvq.errors import InputError, Problem, listing
 from somlvq.io.sources import parse_source
 from somlvq.io.tables import Table, read_table
-from somlvq.io.words import closest, fold, listing, suggestion, unify_spelling
+from somlvq.io.words import closest, fold, suggestion, unify_spelling
 from somlvq.output import write_csv
 from somlvq.subject import Cohort, Manifest, Source, Subject
 

@@ -59,12 +59,12 @@ def read_mask_with_notes(
 
 def _region(source: Source, image: Storage, opener: Opener) -> Volume:
     """The chosen voxels, as booleans, on whatever grid the file gives."""
-    select(source, MASK_SELECTORS)
+    select(source, MASK_SELECTORS, exclusive=False)
     if format_of(source.path) == "imagej":
         from somlvq.io.imagej import read_rois
 
         return read_rois(source, image)
-    opened = opener(source.path)
+    opened = opener(source.path, False)
     if not isinstance(opened, Stack) and opened.outlines:
         from somlvq.io.dicom.outlines import read_outline
 

@@ -10,7 +10,8 @@ from isal import isal_zlib
 
 from somlvq.errors import InputError
 from somlvq.io.grid import affine_of
-from somlvq.io.limits import damaged, header_lines, read_voxels, require_size
+from somlvq.io.limits import damaged, header_lines, require_size
+from somlvq.io.streams import read_voxels
 from somlvq.io.volume import Stack, not_scalar, stack_of
 
 _TYPES = {
@@ -61,7 +62,7 @@ def metaimage_files(path: Path) -> list[Path]:
     return list(dict.fromkeys([path, _read_header(path)[1]]))
 
 
-def read_metaimage(path: Path) -> Stack:
+def read_metaimage(path: Path, *, for_image: bool = False) -> Stack:
     header, data, start = _read_header(path)
 
     def field(*names: str) -> str:
@@ -83,18 +84,17 @@ def read_metaimage(path: Path) -> Stack:
     )
     shape = [int(word) for word in header["DimSize"].split()]
     require_size(path, shape, dtype.itemsize)
-    with data.open("rb") as file:
-        if start < 0:
-            start = data.stat().st_size - math.prod(shape) * dtype.itemsize
-        file.seek(start)
-        stream = io.BufferedReader(_Inflating(file)) if is_set("CompressedData") else file
-        values = read_voxels(stream, data, shape, dtype)
-
     count, used = len(shape), min(len(shape), 3)
     directions = np.eye(3)
     if matrix := numbers("TransformMatrix", "Rotation", "Orientation"):
         directions[:used, :used] = np.reshape(matrix, (count, count)).T[:used, :used]
     spacing = [*numbers("ElementSpacing", "ElementSize"), 1, 1, 1][:3]
     origin = [*numbers("Offset", "Position", "Origin"), 0, 0, 0][:3]
-    values = values[None] if count == 2 else values
-    return stack_of(path, values, affine_of(directions * spacing, origin))
+    affine = affine_of(directions * spacing, origin)
+    with data.open("rb") as file:
+        if start < 0:
+            start = data.stat().st_size - math.prod(shape) * dtype.itemsize
+        file.seek(start)
+        stream = io.BufferedReader(_Inflating(file)) if is_set("CompressedData") else file
+        values = read_voxels(stream, data, shape, dtype, affine if for_image else None)
+    return stack_of(path, values[None] if count == 2 else values, affine)

@@ -1,6 +1,5 @@
 """NIfTI-1, NIfTI-2 and Analyze, as one file or a pair, gzipped or not."""
 
-import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +9,8 @@ import numpy as np
 from isal import igzip
 
 from somlvq.io.grid import RAS_TO_LPS, Grid, Matrix
-from somlvq.io.limits import MAX_HEADER_BYTES, damaged, read_voxels
+from somlvq.io.limits import MAX_HEADER_BYTES, damaged, require_size
+from somlvq.io.streams import read_voxels
 from somlvq.io.volume import Stack, not_scalar, require_geometry, rescaled, stack_of
 
 _HEADER_SIZES = (348, 540)
@@ -72,24 +72,28 @@ def read_header(path: Path) -> Any:
     return kind(block[:size], check=False)
 
 
-def read_nifti(path: Path) -> Stack:
+def read_nifti(path: Path, *, for_image: bool = False) -> Stack:
     header = read_header(path)
     dtype = header.get_data_dtype()
     if dtype.kind not in "iuf" or dtype.itemsize > 8:
         raise not_scalar(path, "colour (RGB)" if dtype.names else dtype.name)
-    shape = [*header.get_data_shape(), 1, 1][: max(3, int(header["dim"][0]))]
+    shape = [*header.get_data_shape(), 1, 1]
+    shape = [*shape[:3], *(length for length in shape[3:] if length != 1)]
+    require_size(path, shape, dtype.itemsize)
     offset = int(header["vox_offset"])
     if not is_pair(path):
         offset = max(offset, int(header["sizeof_hdr"]) + 4)
     if not 0 <= offset <= MAX_HEADER_BYTES:
         raise damaged(path, f"its voxels are said to start at byte {offset:,}")
     data = pair_member(path, ".img") if is_pair(path) else path
-    with unpacked(data) as stream:
-        stream.seek(offset, io.SEEK_SET)
-        values = read_voxels(stream, data, shape, dtype)
     slope, intercept = header.get_slope_inter()
-    values = rescaled(values.reshape(-1, shape[1], shape[0]), slope or 1.0, intercept or 0.0)
+    slope, intercept = slope or 1.0, intercept or 0.0
     affine, doubt = _geometry(path, header, tuple(shape[:3]))
+    is_final = for_image and (slope, intercept) == (1, 0)
+    with unpacked(data) as stream:
+        stream.seek(offset)
+        values = read_voxels(stream, data, shape, dtype, affine if is_final else None)
+    values = rescaled(values.reshape(-1, shape[1], shape[0]), slope, intercept)
     return stack_of(path, values.reshape(shape[::-1]), affine, doubt)
 
 

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from somlvq.errors import InputError
 from somlvq.io.grid import Matrix, affine_of
-from somlvq.io.limits import MAX_HEADER_BYTES, damaged, header_lines, read_voxels, require_size
+from somlvq.io.limits import MAX_HEADER_BYTES, damaged, header_lines, require_size
+from somlvq.io.streams import read_voxels
 from somlvq.io.volume import Segment, Stack, not_scalar, stack_of
 
 _MM_PER_UNIT = {"": 1.0, "mm": 1.0, "cm": 10.0, "m": 1e3, "nm": 1e-6} | dict.fromkeys(
@@ -37,6 +38,11 @@ _TYPES = {
 Header = dict[str, Any]
 
 
+def nrrd_segments(path: Path) -> list[Segment]:
+    with path.open("rb") as file:
+        return _segments(_read_header(file, path))
+
+
 def _read_header(file: IO[bytes], path: Path) -> Header:
     import nrrd
 
@@ -52,25 +58,29 @@ def nrrd_files(path: Path) -> list[Path]:
     return [path, path.parent / name] if name else [path]
 
 
-def read_nrrd(path: Path) -> Stack:
+def read_nrrd(path: Path, *, for_image: bool = False) -> Stack:
     with path.open("rb") as file:
         header = _read_header(file, path)
         start = 0 if "data file" in header else file.tell()
     if any(re.search("color|complex", kind or "") for kind in header.get("kinds", ())):
         raise not_scalar(path, "colour (RGB) or complex")
     data = path.parent / header.get("data file", path.name)
+    spatial, affine, doubt = _geometry(path, header)
     with data.open("rb") as file:
         file.seek(start)
-        values = _read_values(file, data, header)
+        values = _read_values(
+            file, data, header, affine if for_image and len(spatial) == 3 else None
+        )
 
-    spatial, affine, doubt = _geometry(path, header)
     others = [axis for axis in range(values.ndim) if axis not in spatial]
     values = values.T.transpose(spatial + others)
     values = values[:, :, None] if len(spatial) == 2 else values
     return Stack(stack_of(path, values.T, affine, doubt).volumes, _segments(header))
 
 
-def _read_values(file: IO[bytes], path: Path, header: Header) -> NDArray[Any]:
+def _read_values(
+    file: IO[bytes], path: Path, header: Header, affine: Matrix | None
+) -> NDArray[Any]:
     code = next(
         (code for code, names in _TYPES.items() if re.fullmatch(names, header["type"])), None
     )
@@ -93,7 +103,7 @@ def _read_values(file: IO[bytes], path: Path, header: Header) -> NDArray[Any]:
             stream.seek(-math.prod(shape) * dtype.itemsize, 2)
         else:
             stream.read(skip if skip >= 0 else 0)
-        return read_voxels(stream, path, shape, dtype)
+        return read_voxels(stream, path, shape, dtype, affine)
 
 
 def _geometry(path: Path, header: Header) -> tuple[list[int], Matrix, str | None]:

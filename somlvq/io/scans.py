@@ -42,8 +42,9 @@ class Scans:
         self._results: dict[str, Any] = {}
         self._faults: dict[str, list[Problem]] = {}
         self._notes: dict[str, tuple[str, ...]] = {}
-        self._acquisitions: dict[str, Acquisition | None] = {}
+        self.acquisitions_read: dict[str, Acquisition | None] = {}
         self._uses_left = Counter(s.path for s in subject_sources(subject, channels).values())
+        self._fingerprints: dict[str, str] = {}
         self._opened: dict[Path, Any] = {}
 
     def image(self, channel: str) -> sitk.Image:
@@ -51,7 +52,7 @@ class Scans:
             volume = read_volume(source, self._open)
             doubts = [f"Its position is uncertain: {volume.doubt}."] if volume.doubt else []
             self._notes[f"image_{channel}"] = (*volume.notes, *doubts)
-            self._acquisitions[channel] = volume.acquisition
+            self.acquisitions_read[channel] = volume.acquisition
             return as_image(volume, as_stored=self.as_stored)
 
         return self._once(f"image_{channel}", read)
@@ -79,7 +80,7 @@ class Scans:
 
     def acquisition(self, channel: str) -> Acquisition | None:
         self.image(channel)
-        return self._acquisitions[channel]
+        return self.acquisitions_read[channel]
 
     @property
     def site(self) -> str | None:
@@ -89,28 +90,47 @@ class Scans:
 
     def fingerprints(self) -> dict[str, str]:
         """Hashes by column, equal for equal voxels however they were stored."""
-        if "fingerprints" not in self._results:
-            channels = self.subject.channels_needed(self.channels)
-            found = {f"image_{channel}": fingerprint(self.image(channel)) for channel in channels}
-            self._results["fingerprints"] = found | {"mask": fingerprint(self.mask(), is_mask=True)}
-        return dict(self._results["fingerprints"])
+        for channel in self.subject.channels_needed(self.channels):
+            self.image(channel)
+        self.mask()
+        return self.readable_fingerprints()
 
-    def values(self, channel: str, *, reference: bool = False) -> Matrix:
-        """A channel in the tumour, or the reference mask, by header or supplied transform.
+    def readable_fingerprints(self) -> dict[str, str]:
+        """The same for the images and the mask that have been read without fault."""
+        columns = [f"image_{channel}" for channel in self.subject.channels_needed(self.channels)]
+        columns = [column for column in (*columns, "mask") if column in self._results]
+        for column in set(columns) - set(self._fingerprints):
+            image = self._results[column]
+            self._fingerprints[column] = fingerprint(image, is_mask=column == "mask")
+        return {column: self._fingerprints[column] for column in columns}
 
-        A voxel that the channel does not cover is NaN.
-        """
-        home = self.reference_drawn_on if reference else self.drawn_on
-        mask = self._mask("reference" if reference else "mask", home)
+    def values(self, channel: str) -> Matrix:
+        """A channel in the tumour, by header or supplied transform. NaN where it has no value."""
+        return self._values(channel, self.drawn_on, self.mask())
+
+    def reference_values(self, channel: str) -> Matrix:
+        """The same in the reference mask or, failing that, in the voxels next to the seed."""
+        home, mask = self.reference_drawn_on, self.reference_mask()
+        if mask is not None:
+            return self._values(channel, home, mask)
+        grid = Grid.of(self.image(home))
+        centre = np.rint(moved(np.linalg.inv(grid.affine), self.seed())).astype(np.intp)
+        indices = centre - 1 + np.argwhere(np.ones((3, 3, 3)))
+        return values_at(self.image(channel), indices, grid, self._matrix(home, channel))
+
+    def _values(self, channel: str, home: str, mask: sitk.Image) -> Matrix:
         if channel == home:
             inside = sitk.GetArrayViewFromImage(mask)
             box = bounding_box(inside)
             values = sitk.GetArrayViewFromImage(self.image(channel))[box][inside[box] > 0]
             return values.astype(np.float64)
+        matrix = self._matrix(home, channel)
+        return values_at(self.image(channel), mask_indices(mask), Grid.of(mask), matrix)
+
+    def _matrix(self, home: str, channel: str) -> Matrix:
         to_home, to_channel = (self.transform(name) for name in (home, channel))
         matrix = np.eye(4) if to_channel is None else to_channel
-        matrix = matrix if to_home is None else matrix @ np.linalg.inv(to_home)
-        return values_at(self.image(channel), mask_indices(mask), Grid.of(mask), matrix)
+        return matrix if to_home is None else matrix @ np.linalg.inv(to_home)
 
     def problems(self, *, reference: bool = True, other_masks: bool = True) -> list[Problem]:
         """All that is wrong with the files, short of how other channels cover the tumour."""
@@ -143,13 +163,11 @@ class Scans:
             for column, texts in self._notes.items()
             for text in texts
         ]
-        with suppress(ProblemsError):
-            notes += self._repeated_channels()
-        return notes
+        return [*notes, *self._repeated_channels()]
 
     def _repeated_channels(self) -> Iterator[Problem]:
         first: dict[str, str] = {}
-        for column, found in self.fingerprints().items():
+        for column, found in self.readable_fingerprints().items():
             if first.setdefault(found, column) != column:
                 message = f"It holds the same voxels as {first[found]}. Check both paths."
                 yield Problem(self.subject.id, column, message)
@@ -209,9 +227,9 @@ class Scans:
             raise ProblemsError(self._faults[column])
         return self._results[column]
 
-    def _open(self, path: Path) -> Any:
+    def _open(self, path: Path, for_image: bool) -> Any:
         """Keep a decoded file only while another cell still names it."""
-        opened = self._opened.pop(path, None) or open_path(path)
+        opened = self._opened.pop(path, None) or open_path(path, for_image)
         self._uses_left[path] -= 1
         if self._uses_left[path] > 0:
             self._opened[path] = opened

@@ -41,8 +41,11 @@ class Selection:
     threshold: float | None = None
 
 
-def select(source: Source, allowed: Collection[str]) -> Selection:
-    """Check the selectors of `source`. One that would have no effect is an error."""
+def select(source: Source, allowed: Collection[str], *, exclusive: bool = True) -> Selection:
+    """Check the selectors of `source`. One that would have no effect is an error.
+
+    Unless `exclusive`, a threshold may go with a label or a segment.
+    """
     given = dict(source.selectors)
     if len(given) < len(source.selectors):
         raise InputError(f"{source} repeats a selector. Give each once.")
@@ -55,7 +58,7 @@ def select(source: Source, allowed: Collection[str]) -> Selection:
             )
         if not value:
             raise InputError(f"{source}: the selector {key!r} needs a value after '='.")
-    if len(given.keys() & {"label", "segment", "threshold"}) > 1:
+    if len(given.keys() & {"label", "segment", *["threshold"] * exclusive}) > 1:
         raise InputError(f"{source}: give only one of the selectors label, segment and threshold.")
 
     def checked(key: str, pattern: str, meaning: str) -> str | None:

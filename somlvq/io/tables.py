@@ -17,9 +17,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from somlvq.errors import InputError
+from somlvq.errors import InputError, listing
 from somlvq.io.limits import MAX_TABLE_BYTES, MAX_TABLE_CELLS, reading
-from somlvq.io.words import fold, listing, suggestion, unify_spelling
+from somlvq.io.words import fold, suggestion, unify_spelling
 from somlvq.output import FORMULA_STARTS
 
 __all__ = ["Table", "fold", "read_table", "suggestion", "unify_spelling"]

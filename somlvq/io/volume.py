@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from somlvq.errors import InputError
+from somlvq.errors import InputError, listing
 from somlvq.io.acquisition import Acquisition
+from somlvq.io.buffers import blank
 from somlvq.io.grid import Grid, Matrix, affine_of, bounding_box, moved
 from somlvq.io.limits import MAX_VOLUMES
-from somlvq.io.words import listing
 
 _SPACING_MM = (1e-5, 1e4)
 _FARTHEST_MM = 1e7
@@ -99,14 +99,17 @@ def chosen_volume(path: Path, descriptions: Sequence[str], index: int | None) ->
     fault = "" if index is None else f", so there is no volume {index}"
     raise InputError(
         f"{path} holds {len(options)} volumes (time points, echoes or components){fault}. "
-        f"Add one of these to the path: {listing(options, 40, '; ')}."
+        f"Add one of these to the path: {listing(options, 40)}."
     )
 
 
-def rescaled(stored: NDArray[Any], slopes: Any, intercepts: Any) -> NDArray[Any]:
+def rescaled(
+    stored: NDArray[Any], slopes: Any, intercepts: Any, grid: Grid | None = None
+) -> NDArray[Any]:
     """`stored * slope + intercept`, with one pair for each slice or one for all.
 
-    Every format goes through here, so the same stored numbers give the same voxels.
+    Every format goes through here, so the same stored numbers give the same voxels. With a
+    `grid`, the result goes straight into the memory of its future image.
     """
     slopes, intercepts = (
         np.broadcast_to(slopes, len(stored)),
@@ -114,7 +117,8 @@ def rescaled(stored: NDArray[Any], slopes: Any, intercepts: Any) -> NDArray[Any]
     )
     if (slopes == 1).all() and not intercepts.any():
         return stored
-    result = np.empty(stored.shape, np.float64 if stored.itemsize > 4 else np.float32)
+    dtype = np.dtype(np.float64 if stored.itemsize > 4 else np.float32)
+    result = np.empty(stored.shape, dtype) if grid is None else blank(grid, dtype)
     is_exact = stored.itemsize <= 2 and (slopes == 1).all() and not (intercepts % 1).any()
     with np.errstate(over="ignore", invalid="ignore"):
         for plane, out, slope, intercept in zip(stored, result, slopes, intercepts, strict=True):

@@ -30,7 +30,7 @@ def suggestion(word: str, options: Iterable[str]) -> str:
     return f" Did you mean {match!r}?" if match else ""
 
 
-def listing(items: Iterable[object], most: int = 12, separator: str = ", ") -> str:
-    texts = [str(item) for item in items]
-    rest = f" and {len(texts) - most} more" if len(texts) > most else ""
-    return separator.join(texts[:most]) + rest
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Rows of cells as lines whose columns line up."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

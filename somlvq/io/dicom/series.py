@@ -3,16 +3,18 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from somlvq.errors import InputError
+from somlvq.errors import InputError, listing
 from somlvq.io.dicom.frames import Contents, Frame, frame_key
 from somlvq.io.dicom.pixels import is_lossy, stored_values
-from somlvq.io.grid import Matrix, affine_of
+from somlvq.io.grid import Grid, Matrix, affine_of
 from somlvq.io.sources import Selection
 from somlvq.io.volume import Volume, chosen_volume, require_geometry, rescaled
-from somlvq.io.words import fold, listing
+from somlvq.io.words import fold
 
 Frames = list[Frame]
 
@@ -89,7 +91,7 @@ def _chosen_series(path: Path, contents: Contents, wanted: str | None) -> Frames
         ]
         count = f"{len(chosen) or 'no'} series" + (f" called {wanted!r}" if wanted else "")
         raise InputError(
-            f"{path} holds {count}. Add one of these to the path: {listing(options, 60, '; ')}."
+            f"{path} holds {count}. Add one of these to the path: {listing(options, 60)}."
         )
     # A file too damaged to name its series may be this one's first or last slice.
     folders = {frame.path.parent for frame in chosen[0]} if contents.faults else set()
@@ -144,7 +146,7 @@ def parallel_stacks(frames: Frames) -> list[Frames]:
     return [stack for _, stack in stacks]
 
 
-def _places(frames: Frames) -> list[Frames]:
+def places_of(frames: Frames) -> list[Frames]:
     """Parallel frames grouped by plane, in ascending order along the normal."""
     heights = positions_of(frames) @ plane_of(frames[0])[:3, 2]
     order = np.argsort(heights, kind="stable")
@@ -169,7 +171,7 @@ def split_volumes(series: Frames) -> list[Frames]:
     for stack in stacks:
         if len(stack) == 1 and len(stacks) == 2 and len(series) > 3:
             continue  # The picture that shows where a reformatted series was cut.
-        if len(_places(stack)) == len(stack) and len(grouped(stack, _contrast)) > len(stack) / 2:
+        if len(places_of(stack)) == len(stack) and len(grouped(stack, _contrast)) > len(stack) / 2:
             volumes += _repeats(stack)  # These tags vary by slice here, so they part nothing.
         else:
             for contrast in grouped(stack, _contrast):
@@ -177,7 +179,13 @@ def split_volumes(series: Frames) -> list[Frames]:
 
     def order(volume: Frames) -> tuple[object, ...]:
         first = min(volume, key=_when)
-        return first.number("TemporalPositionIdentifier"), first.number("EchoTime"), _when(first)
+        echo = first.number("EchoTime") or np.inf  # A computed map has none, and comes last.
+        return (
+            first.number("TemporalPositionIdentifier"),
+            echo,
+            first.number("DiffusionBValue"),
+            _when(first),
+        )
 
     return sorted(volumes, key=order)
 
@@ -188,7 +196,9 @@ def _contrast(frame: Frame) -> Hashable:
 
 def _repeats(frames: Frames) -> list[Frames]:
     """Part frames of one contrast into volumes by the order in which each plane was acquired."""
-    places = [sorted(grouped(place, _when), key=lambda f: _when(f[0])) for place in _places(frames)]
+    places = [
+        sorted(grouped(place, _when), key=lambda f: _when(f[0])) for place in places_of(frames)
+    ]
     if len({len(place) for place in places}) > 1:
         return [[frame for place in places for copies in place for frame in copies]]
     return [
@@ -216,11 +226,10 @@ def read_series(path: Path, contents: Contents, selection: Selection) -> Volume:
     volumes = split_volumes(series)
     descriptions = [f"({text})" if text else "" for text in describe_volumes(volumes)]
     frames = _without_copies(path, volumes[chosen_volume(path, descriptions, selection.volume)])
-    affine = _stack_affine(path, frames)
-    slopes, intercepts = np.transpose([_rescaling(frame) for frame in frames])
+    affine = stack_affine(path, frames)
     numbers = [(frame.number("InstanceNumber"), frame.index, frame.path.name) for frame in frames]
     return Volume(
-        rescaled(stored_values(frames), slopes, intercepts),
+        _values(frames, affine),
         affine,
         notes=("It was compressed with loss, which alters texture.",)
         if is_lossy(frames[0])
@@ -229,6 +238,15 @@ def read_series(path: Path, contents: Contents, selection: Selection) -> Volume:
         frame=frame_key(frames[0].text("FrameOfReferenceUID")),
         stack_order=tuple(sorted(range(len(frames)), key=numbers.__getitem__)),
     )
+
+
+def _values(frames: Frames, affine: Matrix) -> NDArray[Any]:
+    slopes, intercepts = np.transpose([_rescaling(frame) for frame in frames])
+    grid = Grid((*frames[0].file_shape[:0:-1], len(frames)), affine)
+    direct = grid if (grid.canonical().affine == affine)[:, :2].all() else None
+    if (slopes == 1).all() and not intercepts.any():
+        return stored_values(frames, direct)
+    return rescaled(stored_values(frames), slopes, intercepts, direct)
 
 
 def _require_plain_frames(series: Frames) -> None:
@@ -243,6 +261,8 @@ def _require_plain_frames(series: Frames) -> None:
 
 
 def _rescaling(frame: Frame) -> tuple[float, float]:
+    if "LUTData" in frame.tags:
+        raise InputError(f"{frame.path} is rescaled by a lookup table. Convert it to NIfTI.")
     for name in ("RescaleSlope", "RescaleIntercept"):
         if frame.text(name) and not frame.numbers(name):
             raise InputError(
@@ -253,7 +273,7 @@ def _rescaling(frame: Frame) -> tuple[float, float]:
 
 
 def _without_copies(path: Path, frames: Frames) -> Frames:
-    places = _places(frames)
+    places = places_of(frames)
     for first, *others in places:
         for other in others:
             if _rescaling(first) != _rescaling(other) or not np.array_equal(
@@ -267,7 +287,7 @@ def _without_copies(path: Path, frames: Frames) -> Frames:
     return [place[0] for place in places]
 
 
-def _stack_affine(path: Path, frames: Frames) -> Matrix:
+def stack_affine(path: Path, frames: Frames) -> Matrix:
     """The grid from the slices' positions; SliceThickness is not their distance."""
     affine = plane_of(frames[0])
     if len(frames) == 1:
