@@ -36,7 +36,11 @@ def write_archive(path: Path, value: Any, *, format_version: int = 0) -> None:
     arrays: list[NDArray[Any]] = []
     tree = _encode(value, arrays)
     index = {"format_version": format_version, "digest": _digest(tree, arrays), "value": tree}
-    with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+    with (
+        replacing(path) as scratch,
+        scratch.open("wb") as file,
+        zipfile.ZipFile(file, "w") as archive,
+    ):
         archive.writestr(zipfile.ZipInfo(INDEX), json.dumps(index))
         for number, array in enumerate(arrays):
             with archive.open(zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:

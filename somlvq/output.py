@@ -26,10 +26,11 @@ def replacing(path: Path) -> Iterator[Path]:
         yield scratch
         scratch.replace(path)
     except OSError as error:
+        cause = error.__cause__ or error  # one write may lie inside another
         raise OSError(
-            f"Cannot write {path}: {error.strerror or error}. Check that the folder can be "
-            "written and that its disk has room, then run the command again."
-        ) from error
+            f"Cannot write {path}: {getattr(cause, 'strerror', None) or cause}. Check that the "
+            "folder can be written and that its disk has room, then run the command again."
+        ) from cause
     finally:
         with suppress(OSError):
             scratch.unlink()

@@ -39,6 +39,7 @@ class Workers:
     ) -> Iterator[Result]:
         """Yield results in order, with progress on stderr. Function and items must pickle."""
         results: Iterable[Result]
+        _announce_compiling()
         if self.scheduler:
             results = _on_cluster(self.scheduler, function, items)
         elif self.jobs == 1 or len(items) < FEWEST_TO_SHARE:
@@ -70,10 +71,12 @@ def _in_processes(jobs: int | None, function: Callable[..., Any], items: Sequenc
     from joblib.externals.loky.process_executor import TerminatedWorkerError
 
     task = joblib.delayed(partial(_in_worker, function, os.getpid()))
+    # One worker speaks for all.
+    first = joblib.delayed(partial(_in_worker, partial(_announced, function), os.getpid()))
     with joblib.parallel_config("loky", inner_max_num_threads=1):
         pool = joblib.Parallel(jobs or -1, return_as="generator", max_nbytes=None, batch_size=1)
     try:
-        yield from pool(task(item) for item in items)
+        yield from pool((task if place else first)(item) for place, item in enumerate(items))
     except TerminatedWorkerError as error:
         raise InputError(
             "A worker process was killed, most likely for want of memory. Run the same command "
@@ -97,6 +100,18 @@ def _on_cluster(address: str, function: Callable[..., Any], items: Sequence[Any]
         futures = [client.submit(task, pure=False) for task in tasks][::-1]
         while futures:
             yield futures.pop().result()
+
+
+def _announce_compiling() -> None:
+    if "numba" in sys.modules:  # otherwise there is nothing to compile, and no need to load it
+        from somlvq.compiling import announce_compiling
+
+        announce_compiling()
+
+
+def _announced(function: Callable[[Item], Result], item: Item) -> Result:
+    _announce_compiling()
+    return function(item)
 
 
 def _in_worker(function: Callable[[Item], Result], parent: int | None, item: Item) -> Result:

@@ -36,7 +36,6 @@ def demo(
     study = run_demo(folder, full_size=full_size, seed=seed, workers=Workers(jobs))
     _print_training(study)
     _print_test(study.results, study.path)
-    print("The cohort is synthetic: these figures are no evidence about patients.")
 
 
 def split(

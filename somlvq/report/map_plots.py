@@ -54,13 +54,13 @@ def map_pitch(shape: Sequence[int]) -> tuple[int, int]:
 def mark_neurons(
     neurons: Sequence[int], shape: Sequence[int], ax: "Axes", *, place: int, columns: int
 ) -> None:
-    """Write these neurons' numbers on the map at `place` in a `plot_maps` drawing."""
+    """Write these neurons' numbers, from 1, on the map at `place` in a `plot_maps` drawing."""
     down, across = map_pitch(shape)
     disc = {"boxstyle": "circle,pad=0.15", "fc": "white", "ec": "black", "lw": 0.5}
     for neuron in neurons:
         row, column = divmod(neuron, shape[1])
         y, x = place // columns * down + down - shape[0] + row, place % columns * across + column
-        ax.text(x, y, str(neuron), size=6.5, ha="center", va="center", bbox=disc)
+        ax.text(x, y, str(neuron + 1), size=6.5, ha="center", va="center", bbox=disc)
 
 
 def plot_contours(

@@ -32,7 +32,7 @@ def contours_figure(examples: Mapping[str, Sequence[Crop]], channels: Sequence[s
         "A tumour of middling size from each class, on every channel after registration. The "
         "tumour is outlined in orange, and any reference tissue in blue.",
         on_axes(plots.plot_contours, planes, channels),
-        (1.4 + side * len(channels), 0.3 + side * len(planes)),
+        (1.0 + side * len(channels), 0.3 + side * len(planes)),
     )
 
 
@@ -66,7 +66,7 @@ def maps_section(results: Results) -> Section:
     planes = np.transpose(maps["weights"])
     reach = float(np.abs(planes).max())
     blocks: list[Block] = [
-        f"The SOM has {shape[0]}×{shape[1]} neurons, numbered row by row from 0. A training voxel "
+        f"The SOM has {shape[0]}×{shape[1]} neurons, numbered row by row from 1. A training voxel "
         f"lies on average {maps['quantization_error']:.2f} z units from its nearest neuron "
         f"(quantisation error). Its topographic error is {maps['topographic_error']:.2f}: near 0, "
         "neighbouring neurons are alike and a map can be read as a picture; near 1, they are not.",
@@ -163,7 +163,7 @@ def _telling_neurons(maps: Results, channels: Sequence[str]) -> Table:
     rows = [
         [
             label,
-            neuron,
+            neuron + 1,
             f"{100 * record['share'][neuron]:.1f}",
             f"{100 * record['share_in_others'][neuron]:.1f}",
             *(

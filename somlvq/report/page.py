@@ -117,9 +117,9 @@ def _data_uri(content: bytes) -> str:
 
 
 def _cell(value: Any) -> tuple[str, str]:
-    """A cell's text, split before a closing interval such as "(7/10; 35–93%)"."""
+    """A cell's text, split before the part that must not wrap: an id, or "(7/10; 35–93%)"."""
     if isinstance(value, float):
         return (f"{value:.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.3g}"), ""
     text = "–" if value is None else str(value)
-    interval = re.search(r"\([-+\d][^()]{0,28}\)$", text)
-    return (text[: interval.start()], interval[0]) if interval else (text, "")
+    whole = re.search(r"\([-+\d][^()]{0,28}\)$|^\S{1,24}$", text)
+    return (text[: whole.start()], whole[0]) if whole else (text, "")

@@ -92,10 +92,15 @@ def cohort_verdict(results: Results) -> list[str]:
 def _cautions(records: Sequence[Results], flow: Results, decisions: Sequence[Results]) -> list[str]:
     groups = {
         "Excluded": list(flow["excluded"]),
+        "Seen in an earlier training here, so any choice made then flatters this test": flow.get(
+            "once_in_development", []
+        ),
         "With a registration decided by the user": sorted({each["subject"] for each in decisions}),
         "With remarks on their images": [each["subject"] for each in records if each["remarks"]],
     }
     lines = [f"{name} ({len(ids)}): {listing(ids, 4)}." for name, ids in groups.items() if ids]
+    if any(record["subject"].startswith("synthetic-") for record in records):
+        lines.append("The cohort is synthetic: these figures are no evidence about patients.")
     return [" ".join(lines)] if lines else []
 
 

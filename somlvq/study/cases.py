@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,9 +12,10 @@ from somlvq.evaluate.predictions import predict_with
 from somlvq.modelfile import Model
 from somlvq.output import write_bytes
 from somlvq.parallel import Workers
-from somlvq.report.quality import picture_path, subject_picture
+from somlvq.report.quality import picture_path
 from somlvq.report.viewer import CaseRecord, Training, write_case, write_index
 from somlvq.study.tumours import Preparer, Tumour
+from somlvq.study.viewing import VIEWER
 from somlvq.voxels import VoxelFiles
 
 Record = dict[str, Any]
@@ -23,6 +24,15 @@ UNLIKE_TRAINING = (
     "its voxels are unlike those of any training tumour, so the prediction means little. "
     "Check for swapped channels or a wrong reference."
 )
+
+
+class CaseFolders(NamedTuple):
+    viewer: Path
+    pictures: Path
+
+
+def case_folders(study: Path) -> CaseFolders:
+    return CaseFolders(study / VIEWER, study / QUALITY)
 
 
 def describe_cases(
@@ -61,11 +71,11 @@ def draw_cases(
     model: Model,
     tumours: Sequence[Tumour],
     records: Sequence[Record],
-    folders: tuple[Path, Path],
+    folders: CaseFolders,
     workers: Workers,
 ) -> list[CaseRecord]:
-    """Write each tumour's case and picture into `folders`: the viewer's, and the pictures'."""
-    draw = partial(_draw_case, preparer, model.somlvq, *folders)
+    """Write each tumour's case and picture into `folders`."""
+    draw = partial(_draw_case, preparer, model.somlvq, folders)
     files = workers.map(draw, tumours, "Drawing cases")
     shown = {field.name for field in fields(CaseRecord)}
     return [
@@ -74,10 +84,16 @@ def draw_cases(
     ]
 
 
-def write_viewer(folder: Path, model: Model, cases: Sequence[CaseRecord], title: str) -> Path:
+def write_viewer(
+    folders: CaseFolders, model: Model, cases: Sequence[CaseRecord], title: str
+) -> Path:
+    """Make `folders` show these cases and no others: one drawn earlier may be sealed by now."""
+    shown = {picture_path(folders.pictures, case.subject) for case in cases}
+    for picture in set(folders.pictures.glob(f"*{'[0-9a-f]' * 8}.jpg")) - shown:
+        picture.unlink()
     ids, labels = [t.subject for t in model.known], [t.label for t in model.known]
     return write_index(
-        folder,
+        folders.viewer,
         cases,
         model.somlvq,
         divisors=model.divisors,
@@ -87,9 +103,7 @@ def write_viewer(folder: Path, model: Model, cases: Sequence[CaseRecord], title:
     )
 
 
-def _draw_case(
-    preparer: Preparer, classifier: Any, viewer: Path, pictures: Path, tumour: Tumour
-) -> str:
-    crops, subject = preparer.stages(tumour.subject).crops, tumour.subject.id
-    write_bytes(picture_path(pictures, subject), subject_picture(tumour.alignment, crops))
-    return write_case(viewer, subject, crops, tumour.divisor_values, classifier)
+def _draw_case(preparer: Preparer, classifier: Any, folders: CaseFolders, tumour: Tumour) -> str:
+    stages, subject = preparer.stages(tumour.subject), tumour.subject.id
+    write_bytes(picture_path(folders.pictures, subject), stages.picture)
+    return write_case(folders.viewer, subject, stages.crops, tumour.divisor_values, classifier)

@@ -15,6 +15,7 @@ from somlvq.errors import InputError
 from somlvq.io.manifest import read_manifest
 from somlvq.modelfile import Model, load_model
 from somlvq.output import remove_partial_files
+from somlvq.parallel import say
 from somlvq.study.cache import Cache
 from somlvq.study.cohorts import Cohorts
 from somlvq.study.ledger import Entry, Ledger
@@ -51,6 +52,7 @@ class Study:
                 f"Another somlvq command is working on {self.path}. Wait for it to finish."
             ) from None
         try:
+            self.cache.remove_outdated()
             remove_partial_files(self.path)
             yield
         finally:
@@ -91,13 +93,18 @@ class Study:
             return self._manifest_path.absolute()
         record = self.training["manifest"]
         places = [Path(os.path.normpath(self.path / record["relative"])), Path(record["path"])]
-        found = [path for path in places if path.is_file()]
+        found = [path for path in dict.fromkeys(places) if path.is_file()]
         if not found:
             raise InputError(
                 f"The study's manifest is no longer at {record['path']}. Put it back, or say "
                 "where it is with --manifest."
             )
-        return max(found, key=lambda path: sha256(path) == record["sha256"])
+        if len(found) == 1:
+            return found[0]
+        # Either the study was copied with its manifest, or it has moved next to another one.
+        chosen = found[0] if self._lists_our_subjects(found[0]) else found[1]
+        say(f"The study has moved. Its manifest is taken to be {chosen}; --manifest names another.")
+        return chosen
 
     @cached_property
     def manifest(self) -> Manifest:
@@ -128,6 +135,11 @@ class Study:
     def tested_subjects(self) -> list[Subject]:
         """The rows on which this model was tested; none before `test`."""
         return self._rows([record["subject"] for record in self.results.get("test_subjects", [])])
+
+    def _lists_our_subjects(self, manifest: Path) -> bool:
+        with suppress(InputError):
+            return any(s.id in self.training["subjects"] for s in read_manifest(manifest).subjects)
+        return False
 
     def _rows(self, ids: list[str]) -> list[Subject]:
         rows = {subject.id: subject for subject in self.manifest.subjects}

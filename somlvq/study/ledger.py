@@ -46,7 +46,11 @@ class Ledger:
     def append(self, entry: Entry) -> None:
         """Add `entry` unless it is there. The file is replaced, so no crash leaves half a line."""
         if entry not in self.entries():
-            write_bytes(self.path, b"\n".join([*self._lines(), json.dumps(entry).encode(), b""]))
+            write_bytes(self.path, self.extended(entry))
+
+    def extended(self, entry: Entry) -> bytes:
+        """What the file would hold with `entry` added."""
+        return b"\n".join([*self._lines(), json.dumps(entry).encode(), b""])
 
     def _lines(self) -> list[bytes]:
         content = self.path.read_bytes() if self.path.exists() else b""

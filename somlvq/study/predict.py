@@ -15,7 +15,7 @@ from somlvq.modelfile import Model, load_model
 from somlvq.output import refuse_to_overwrite, write_csv
 from somlvq.parallel import Workers, say
 from somlvq.study.cache import Cache
-from somlvq.study.cases import QUALITY, describe_cases, draw_cases, write_viewer
+from somlvq.study.cases import QUALITY, CaseFolders, describe_cases, draw_cases, write_viewer
 from somlvq.study.cohorts import spelt_as
 from somlvq.study.judging import row_problems
 from somlvq.study.sealed import sealed_problems
@@ -49,8 +49,9 @@ def predict(
     subjects = spelt_as(model.classes, [s for s in manifest.included if s.id not in refused])
 
     viewer = out.with_name(f"{out.stem}_viewer")
+    folders = CaseFolders(viewer, viewer / QUALITY)
     with TemporaryDirectory(prefix="somlvq-") as cache:
-        preparer = Preparer(model, Cache(Path(cache)), viewer / QUALITY)
+        preparer = Preparer(model, Cache(Path(cache)), viewer / "failed")
         tumours, problems = preparer.prepare_all(subjects, workers, problems)
         records = describe_cases(model, tumours, "new")
         scored = _scored_rows(model, preparer, tumours, records)
@@ -66,10 +67,8 @@ def predict(
         header = list(dict.fromkeys([*COLUMNS, *(name for row in rows for name in row)]))
         write_csv(out, header, ([row.get(name) for name in header] for row in rows))
         if tumours:
-            cases = draw_cases(
-                preparer, model, tumours, records, (viewer, viewer / QUALITY), workers
-            )
-            say(f"Viewer: {write_viewer(viewer, model, cases, manifest.path.stem)}")
+            cases = draw_cases(preparer, model, tumours, records, folders, workers)
+            say(f"Viewer: {write_viewer(folders, model, cases, manifest.path.stem)}")
     say(f"Scored {len(scored)} of {len(rows)} rows: {out}")
     return problems
 

@@ -8,6 +8,7 @@ from somlvq.modelfile import Model
 from somlvq.parallel import Workers
 from somlvq.prepare.cohort import summarise
 from somlvq.report import study_reports
+from somlvq.report.map_plots import short_title
 from somlvq.report.page import write_report
 from somlvq.study.cases import QUALITY
 from somlvq.study.folder import REPORT, TEST_REPORT, Study
@@ -63,7 +64,7 @@ def write_training_report(
         members = [tumour for tumour in tumours if tumour.subject.label == label]
         typical = sorted(members, key=lambda t: t.alignment.volume_ml)[len(members) // 2].subject
         crops = preparer.stages(typical).crops
-        examples[f"{typical.id} ({label})"] = [
+        examples[f"{short_title(typical.id)}\n{short_title(label)}"] = [
             crop.widest_plane(0) for crop in (crops.tumour, crops.reference) if crop
         ]
     pictures = study.path / QUALITY

@@ -41,7 +41,7 @@ class Seal:
         if not spent:
             return None
         marks = {mark for subject in spent for mark in subjects[subject]}
-        tests = [entry for entry in self._entries("test") if marks & _marks_in([entry])]
+        tests = [entry for entry in self._entries("test") if marks & marks_in([entry])]
         for entry in tests:
             if entry["model"] == model:
                 self.record(entry)
@@ -80,17 +80,17 @@ class Seal:
 
     @cached_property
     def _spent(self) -> set[str]:
-        return _marks_in(self._entries("test"))
+        return marks_in(self._entries("test"))
 
     @cached_property
     def _retired(self) -> set[str]:
-        return _marks_in(self._entries("retire"))
+        return marks_in(self._entries("retire"))
 
     def _entries(self, event: str) -> list[Entry]:
         return [entry for ledger in (*self._own, self._beside) for entry in ledger.entries(event)]
 
 
-def _marks_in(entries: list[Entry]) -> set[str]:
+def marks_in(entries: list[Entry]) -> set[str]:
     return {mark for entry in entries for marks in entry["subjects"].values() for mark in marks}
 
 

@@ -17,6 +17,7 @@ from somlvq.io.scans import Scans
 from somlvq.output import replacing
 from somlvq.prepare.calibrate import channels_read, tumour_voxels
 from somlvq.prepared import Alignment, Crops
+from somlvq.report.quality import subject_picture
 from somlvq.settings.study import Settings
 from somlvq.study.cache import Cache
 from somlvq.subject import Subject
@@ -58,6 +59,16 @@ class Stages:
     def crops(self) -> Crops:
         sound = _is_sound(self.alignment)
         return self.cache.fetch("crops", self.key, lambda: self._aligned[1], keep=lambda _: sound)
+
+    @property
+    def picture(self) -> bytes:
+        """The quality-control JPEG."""
+
+        def draw() -> NDArray[np.uint8]:
+            return np.frombuffer(subject_picture(self.alignment, self.crops), np.uint8)
+
+        sound = _is_sound(self.alignment)
+        return self.cache.fetch("pictures", self.key, draw, keep=lambda _: sound).tobytes()
 
     @cached_property
     def acquisitions(self) -> dict[str, Any]:

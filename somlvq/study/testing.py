@@ -9,14 +9,14 @@ from somlvq.io.scans import Scans
 from somlvq.output import write_json
 from somlvq.parallel import Workers, say
 from somlvq.report.viewer import read_cases
-from somlvq.study.cases import QUALITY, draw_cases, write_viewer
+from somlvq.study.cases import case_folders, draw_cases, write_viewer
 from somlvq.study.folder import RESULTS, Study
 from somlvq.study.judging import judge, prepare_labelled
 from somlvq.study.ledger import Entry
 from somlvq.study.marks import content_marks, patient_marks, place_marks, row_marks
 from somlvq.study.reporting import write_test_report
+from somlvq.study.seal import marks_in
 from somlvq.study.tumours import Preparer, Tumour
-from somlvq.study.viewing import VIEWER
 
 
 def run_test(
@@ -43,12 +43,10 @@ def run_test(
 
         records = {record["subject"]: record for record in results["test_subjects"]}
         if shown := [tumour for tumour in tumours if tumour.subject.id in records]:
-            viewer, chosen = study.path / VIEWER, [records[t.subject.id] for t in shown]
-            cases = draw_cases(
-                preparer, model, shown, chosen, (viewer, study.path / QUALITY), workers
-            )
-            others = [case for case in read_cases(viewer) if case.cohort != "test"]
-            write_viewer(viewer, model, [*others, *cases], study.manifest_path.stem)
+            folders, chosen = case_folders(study.path), [records[t.subject.id] for t in shown]
+            cases = draw_cases(preparer, model, shown, chosen, folders, workers)
+            others = [case for case in read_cases(folders.viewer) if case.cohort != "test"]
+            write_viewer(folders, model, [*others, *cases], study.manifest_path.stem)
         write_test_report(study.path, results, study.ledger.entries(), workers)
     return study
 
@@ -105,7 +103,12 @@ def _spend(
     raise_problems(problems)
     results = judge(model, preparer, tumours, "test")
     excluded = {s.id: s.exclude for s in cohorts.excluded if s.cohort == "test"}
-    results["test_flow"] = {"rows": len(tumours) + len(excluded), "excluded": excluded}
+    studied = marks_in(study.ledger.entries("train"))
+    results["test_flow"] = {
+        "rows": len(tumours) + len(excluded),
+        "excluded": excluded,
+        "once_in_development": [t.subject.id for t in tumours if t.marks & studied],
+    }
     marks = {t.subject.id: t.marks | row_marks(t.subject, study.manifest_path) for t in tumours}
     return study.seal.spend(model.digest, marks, results)
 

@@ -3,9 +3,11 @@
 import shutil
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from somlvq.archive import digest
 from somlvq.errors import Problem, gathering, listing, raise_problems
 from somlvq.io.cohort import content_problems, manifest_problems
 from somlvq.modelfile import Model, Recipe
@@ -15,15 +17,15 @@ from somlvq.prepare.calibrate import describe_divisors, reference_problems, reso
 from somlvq.prepare.cohort import common_tissue, outlier_notes
 from somlvq.report.page import remove_report
 from somlvq.settings.study import Settings, write_settings
-from somlvq.study.cases import QUALITY, draw_cases, write_viewer
+from somlvq.study.cache import Resuming
+from somlvq.study.cases import case_folders, draw_cases, write_viewer
 from somlvq.study.cohorts import choose_channels, choose_classes, label_problems
 from somlvq.study.fitting import develop
-from somlvq.study.folder import MODEL, RESULTS, SETTINGS, TEST_REPORT, Study, sha256
+from somlvq.study.folder import LEDGER, MODEL, RESULTS, SETTINGS, TEST_REPORT, Study, sha256
 from somlvq.study.ledger import new_entry
 from somlvq.study.marks import row_marks
 from somlvq.study.reporting import describe_model, describe_preparation, write_training_report
 from somlvq.study.tumours import Preparer, Tumour, clinical_inputs, truth_of
-from somlvq.study.viewing import VIEWER
 from somlvq.subject import Subject
 
 
@@ -50,15 +52,19 @@ def train(
         labels = [subject.label or "" for subject in subjects]
         truth = truth_of(tumours, *choose_classes(labels, settings.positive))
         sealed = [subject.id for subject in study.cohorts.sealed]
-        model, results = develop(recipe, tumours, preparer.inputs(tumours), truth, sealed, workers)
+        inputs = preparer.inputs(tumours)
+        # A voxel file is named by all that went into it.
+        facts = [replace(inputs, voxels=[]), [tumour.voxels.name for tumour in tumours]]
+        resuming = Resuming(**vars(workers), cache=study.cache, key=digest([recipe, truth, facts]))
+        model, results = develop(recipe, tumours, inputs, truth, sealed, resuming)
         results = plain(_heading(study, model) | results | describe_preparation(model, tumours))
         _commit(study, model, results, tumours)
         for note in outlier_notes(results["quality"]):
             say(str(note))
 
-        folders = study.path / VIEWER, study.path / QUALITY
+        folders = case_folders(study.path)
         cases = draw_cases(preparer, model, tumours, results["subjects"], folders, workers)
-        write_viewer(study.path / VIEWER, model, cases, study.manifest_path.stem)
+        write_viewer(folders, model, cases, study.manifest_path.stem)
         write_training_report(study, preparer, tumours, workers)
     return study
 
@@ -160,22 +166,22 @@ def _commit(study: Study, model: Model, results: dict[str, Any], tumours: Sequen
     with ExitStack() as stack:
         scratch = {
             name: stack.enter_context(replacing(study.path / name))
-            for name in (MODEL, RESULTS, SETTINGS)
+            for name in (LEDGER, MODEL, RESULTS, SETTINGS)  # renamed last to first
         }
         model.save(scratch[MODEL])
         write_json(scratch[RESULTS], results)
         write_settings(model.settings, scratch[SETTINGS])
-    entry = new_entry(
-        "train",
-        model=model.digest,
-        model_file_sha256=sha256(study.path / MODEL),
-        manifest=study.manifest_record(),
-        subjects={tumour.subject.id: sorted(tumour.marks) for tumour in tumours},
-        sealed=model.sealed,
-        excluded=results["flow"]["excluded"],
-        decisions=results["decisions"],
-    )
-    study.ledger.append(entry)
+        entry = new_entry(
+            "train",
+            model=model.digest,
+            model_file_sha256=sha256(scratch[MODEL]),
+            manifest=study.manifest_record(),
+            subjects={tumour.subject.id: sorted(tumour.marks) for tumour in tumours},
+            sealed=model.sealed,
+            excluded=results["flow"]["excluded"],
+            decisions=results["decisions"],
+        )
+        scratch[LEDGER].write_bytes(study.ledger.extended(entry))
     if model.digest not in tests:
         remove_report(study.path, TEST_REPORT)
     remove_report(study.path, "robustness_report.html")

@@ -16,7 +16,7 @@ from somlvq.output import write_bytes
 from somlvq.parallel import Workers
 from somlvq.prepare.calibrate import divisor_values
 from somlvq.prepared import Alignment
-from somlvq.report.quality import picture_path, subject_picture
+from somlvq.report.quality import picture_path
 from somlvq.study.cache import Cache
 from somlvq.study.marks import content_marks
 from somlvq.study.stages import Stages
@@ -121,7 +121,7 @@ class Preparer:
 
     def _with_picture(self, stages: Stages, problems: list[Problem]) -> list[Problem]:
         path = picture_path(self.pictures, stages.subject.id)
-        write_bytes(path, subject_picture(stages.alignment, stages.crops))
+        write_bytes(path, stages.picture)
         return [replace(p, message=f"{p.message} Look at {path}") for p in problems]
 
 

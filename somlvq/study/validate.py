@@ -8,14 +8,13 @@ from somlvq.io.manifest import read_manifest
 from somlvq.modelfile import load_model
 from somlvq.output import plain, write_json
 from somlvq.parallel import Workers
-from somlvq.study.cases import QUALITY, draw_cases, write_viewer
+from somlvq.study.cases import case_folders, draw_cases, write_viewer
 from somlvq.study.folder import MODEL, RESULTS, Study, sha256
 from somlvq.study.judging import judge, prepare_labelled
 from somlvq.study.ledger import new_entry
 from somlvq.study.reporting import describe_model, write_test_report
 from somlvq.study.sealed import sealed_problems
 from somlvq.study.tumours import Preparer
-from somlvq.study.viewing import VIEWER
 
 
 def validate(
@@ -47,8 +46,8 @@ def validate(
         marks = {tumour.subject.id: sorted(tumour.marks) for tumour in tumours}
         folder.ledger.append(new_entry("validate", model=model.digest, subjects=marks))
 
-        folders = folder.path / VIEWER, folder.path / QUALITY
+        folders = case_folders(folder.path)
         cases = draw_cases(preparer, model, tumours, results["test_subjects"], folders, workers)
-        write_viewer(folders[0], model, cases, manifest.path.stem)
+        write_viewer(folders, model, cases, manifest.path.stem)
         write_test_report(folder.path, results, folder.ledger.entries(), workers)
     return results
