@@ -17,6 +17,7 @@ lint: $(UV)
 	$(RUN) --group dev ruff format --check
 	$(RUN) --group dev mypy
 	$(RUN) --group dev lint-imports
+	$(RUN) --group dev python docs/write_api.py --check
 
 examples: $(UV)
 	$(RUN) --group dev python docs/run_examples.py

@@ -19,7 +19,7 @@ PAGE_INCHES = 7.0
 
 
 def contours_figure(examples: Mapping[str, Sequence[Crop]], channels: Sequence[str]) -> Figure:
-    """`examples` holds, by title, a slice through a tumour and perhaps one through its reference."""
+    """`examples` holds, by title, a slice through a tumour and any through its reference."""
     kinds = ("tumour", colour(4)), ("reference", colour(5))
     planes = [
         (f"{title}\n{kind}", crop, outline)
@@ -74,7 +74,7 @@ def maps_section(results: Results) -> Section:
         _sheet(
             "pooled_maps",
             "Each class's pooled voxels. The numbered neurons are those that its tumours use most, "
-            "relative to the other tumours. They were picked on these data, so even noise has some.",
+            "relative to other tumours. They were picked on these data, so even noise has some.",
             np.reshape(pooled, (-1, *shape)),
             list(classes),
             {"label": "% of voxels", "telling": telling},
@@ -151,7 +151,7 @@ def shift_section(shift: Results) -> Section:
             ),
             Table(
                 "shift",
-                "The median tumour's mean intensity, in standard deviations from the training mean.",
+                "The median tumour's mean intensity, in standard deviations from training's.",
                 ["Channel", "Offset"],
                 rows,
             ),

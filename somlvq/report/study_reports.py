@@ -71,8 +71,8 @@ def development_verdict(results: Results) -> list[str]:
         held_out = "Nothing was held out: there is no test cohort, so no figure here is a test."
     elif flow["already_spent"]:
         held_out = (
-            f"{flow['already_spent']} of the {flow['sealed']} test tumours were spent in an earlier "
-            "test, so they cannot test another model. `somlvq retire` moves them into development."
+            f"{flow['already_spent']} of the {flow['sealed']} test tumours are already spent, so "
+            "they cannot test another model. `somlvq retire` moves them into development."
         )
     return [
         *evidence.training_verdict(results),

@@ -14,7 +14,7 @@ from somlvq.io.acquisition import family_findings
 from somlvq.modelfile import Recipe
 from somlvq.output import write_bytes
 from somlvq.parallel import Workers
-from somlvq.prepare.calibrate import divisor_values
+from somlvq.prepare.calibrate import divisor_values, unused_numbers
 from somlvq.prepared import Alignment
 from somlvq.report.quality import picture_path
 from somlvq.study.cache import Cache
@@ -116,7 +116,7 @@ class Preparer:
         features = None
         if recipe.feature_parameters is not None:
             features = stages.features(recipe.feature_parameters, self.contours)
-        remarks = (*alignment.notes, *notes)
+        remarks = (*alignment.notes, *notes, *unused_numbers(subject, recipe.divisors))
         return Tumour(subject, alignment, values, voxels, percentiles, features, remarks)
 
     def _with_picture(self, stages: Stages, problems: list[Problem]) -> list[Problem]:
