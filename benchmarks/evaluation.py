@@ -1,15 +1,16 @@
 """Are the cross-validated p values and intervals honest? Run on synthetic cohorts.
 
-python benchmarks/evaluation.py null       # no signal: how often is p < 0.05?
+python benchmarks/evaluation.py null       # no signal: how often is p at most 0.05?
 python benchmarks/evaluation.py coverage   # known signal: is the truth in the interval?
 
-Both run the real routine on the default classifier and the percentile baseline. To make thousands
-of cohorts affordable, tumours are tiny and the SOM's training is short.
+Both run the real routine on the default classifier. To make thousands of cohorts affordable,
+tumours are tiny, the SOM's training is short, and there are 99 shuffles.
 """
 
 import argparse
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import joblib
@@ -29,9 +30,13 @@ from somlvq.stats.roc import auc
 VOXELS = 64
 TISSUES = np.array([[0.0, 0.0], [2.0, 0.5], [1.0, 2.0]])  # each one's mean in two channels
 MODELS = {"somlvq": SomLvqClassifier(n_steps=2000), "histogram": LogisticBaseline()}
+SETTINGS = EvaluationSettings(permutations=99)
 DESIGNS = ((12, 12), (19, 5), (30, 30), (48, 12))
+SIGNALS = (0.5, 1.0, 1.8)
 HELD_OUT = (5, 5)
-LARGE = (1500, 1500)
+LARGE = (1000, 1000)
+
+Row = dict[str, float]
 
 
 class Quiet(Workers):
@@ -61,77 +66,74 @@ def population(signal: float) -> tuple[Truth, dict]:
     return cohort(LARGE, signal, [0])
 
 
-def null_trial(sizes: tuple[int, int], permutations: int, seed: int) -> dict[str, float]:
+def null_trial(sizes: tuple[int, int], seed: int) -> tuple[list[str], Row]:
+    """The table's lines that this cohort counts towards, and its outcomes."""
     truth, inputs = cohort(sizes, 0, [seed])
-    settings = EvaluationSettings(permutations=permutations)
-    results = cross_validate(MODELS, inputs, truth, settings, seed, Quiet())
-    row = {}
-    for name, record in results["cross_validation"].items():
-        low, high = record["auc_interval"]
-        row[f"{name}: p < 0.05"] = record["permutation_p"] < 0.05
-        row[f"{name}: mean AUC"] = record["auc"]
-        row[f"{name}: covers 0.5"] = low <= 0.5 <= high
-    return row | {"difference covers": covers(results["evaluation"], 0)}
+    results = cross_validate({"somlvq": MODELS["somlvq"]}, inputs, truth, SETTINGS, seed, Quiet())
+    record = results["cross_validation"]["somlvq"]
+    return [f"{sizes[0]} + {sizes[1]}"], {
+        "p ≤ 0.05": record["permutation_p"] <= 0.05,
+        "mean AUC": record["auc"],
+        "AUC ≥ 0.7": record["auc"] >= 0.7,
+        "interval holds 0.5": within(0.5, record["auc_interval"]),
+        "balanced accuracy": record["balanced_accuracy"],
+    }
 
 
-def coverage_trial(
-    sizes: tuple[int, int], signal: float, permutations: int, seed: int
-) -> dict[str, float]:
+def coverage_trial(sizes: tuple[int, int], seed: int) -> tuple[list[str], Row]:
+    signal = SIGNALS[seed % len(SIGNALS)]
     truth, inputs = cohort(sizes, signal, [seed])
-    settings = EvaluationSettings(permutations=permutations)
-    results = cross_validate(MODELS, inputs, truth, settings, seed, Quiet())
+    results = cross_validate(MODELS, inputs, truth, SETTINGS, seed, Quiet())
+    record, baseline = results["cross_validation"].values()
+    gap = results["evaluation"]["comparisons"]["histogram"]["auc"]
+
     fitted = {name: clone(model).fit(inputs[name], truth.labels) for name, model in MODELS.items()}
     everyone, their_inputs = population(signal)
-    true = {
-        name: auc(everyone.codes, model.decision_function(their_inputs[name]))
-        for name, model in fitted.items()
-    }
-    record, baseline = results["cross_validation"].values()
+    scores = {name: model.decision_function(their_inputs[name]) for name, model in fitted.items()}
+    true = {name: auc(everyone.codes, each) for name, each in scores.items()}
+    recalls = [np.mean((scores["somlvq"][everyone.codes == code] > 0) == code) for code in (0, 1)]
+
     small, small_inputs = cohort(HELD_OUT, signal, [seed, *sizes])
     test = evaluate_held_out({"somlvq": fitted["somlvq"]}, small_inputs, small)["test"]["somlvq"]
-    return {
+    return [f"{sizes[0]} + {sizes[1]}", f"signal {signal}", "all"], {
         "true AUC": true["somlvq"],
-        "mean estimate": record["auc"],
+        "estimate": record["auc"],
         "covers": within(true["somlvq"], record["auc_interval"]),
         "width": np.ptp(record["auc_interval"]),
-        "p < 0.05": record["permutation_p"] < 0.05,
-        "histogram covers": within(true["histogram"], baseline["auc_interval"]),
-        "difference covers": covers(results["evaluation"], true["somlvq"] - true["histogram"]),
+        "p ≤ 0.05": record["permutation_p"] <= 0.05,
+        "baseline's covers": within(true["histogram"], baseline["auc_interval"]),
+        "difference's covers": within(true["somlvq"] - true["histogram"], gap["interval"]),
+        "accuracy's covers": within(
+            np.average(recalls, weights=sizes), record["accuracy_interval"]
+        ),
         "test of 10 covers": within(true["somlvq"], test["auc_interval"]),
-        "DeLong's covers": within(true["somlvq"], test["delong"]["interval"]),
+        "DeLong's on 10 covers": within(true["somlvq"], test["delong"]["interval"]),
     }
 
 
-def within(value: float, interval: Sequence[float]) -> bool:
-    return interval[0] <= value <= interval[1]
-
-
-def covers(evaluation: dict[str, Any], difference: float) -> bool:
-    return within(difference, evaluation["comparisons"]["histogram"]["auc"]["interval"])
+def within(value: Any, interval: Sequence[float]) -> bool:
+    return bool(interval[0] <= value <= interval[1])
 
 
 def main() -> None:
+    questions = {"null": (null_trial, 500), "coverage": (coverage_trial, 120)}
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("question", choices=["null", "coverage"])
-    parser.add_argument("--cohorts", type=int, default=500)
-    parser.add_argument("--permutations", type=int, default=99)
+    parser.add_argument("question", choices=questions)
+    parser.add_argument("--cohorts", type=int, help="of each design")
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
-    trials = {f"{a} + {b}": partial(null_trial, (a, b)) for a, b in DESIGNS}
-    if options.question == "coverage":
-        trials = {
-            f"{a} + {b}, signal {signal}": partial(coverage_trial, (a, b), signal)
-            for signal in (0.8, 1.6)
-            for a, b in DESIGNS
-        }
-    for index, (name, trial) in enumerate(trials.items()):
-        rows = joblib.Parallel(options.jobs)(
-            joblib.delayed(trial)(options.permutations, seed) for seed in range(options.cohorts)
-        )
-        if not index:
-            print("| tumours |", " | ".join(rows[0]), "|\n" + "|---" * (len(rows[0]) + 1) + "|")
-        means = (np.mean([row[column] for row in rows]) for column in rows[0])
-        print(f"| {name} |", " | ".join(f"{mean:.3f}" for mean in means), "|", flush=True)
+    trial, cohorts = questions[options.question]
+    seeds = range(options.cohorts or cohorts)
+    lines = defaultdict(list)
+    for names, row in joblib.Parallel(options.jobs, verbose=1)(
+        joblib.delayed(trial)(sizes, seed) for sizes in DESIGNS for seed in seeds
+    ):
+        for name in names:
+            lines[name].append(row)
+    print("| tumours | cohorts |", " | ".join(row), "|\n" + "|---" * (len(row) + 2) + "|")
+    for name, rows in sorted(lines.items()):
+        means = (f"{np.mean([each[column] for each in rows]):.3f}" for column in row)
+        print(f"| {name} | {len(rows)} |", " | ".join(means), "|")
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from somlvq.evaluate.inputs import Truth
 from somlvq.evaluate.measures import (
     Answers,
     average_aucs,
+    describe_added_value,
     describe_answers,
     describe_cohort,
     describe_subjects,
@@ -71,7 +72,12 @@ def cross_validate(
     finished = iter(list(workers.map(run_fold, work, "Cross-validating")))
     results = {key: [next(finished) for _ in plan] for key, plan in plans.items()}
     answers = {
-        key: Answers(truth, [fold.test for fold in plan], [r.predictions for r in results[key]])
+        key: Answers(
+            truth,
+            [fold.test for fold in plan],
+            [result.predictions for result in results[key]],
+            uneven=key[0] == "sites",
+        )
         for key, plan in plans.items()
         if plan
     }
@@ -92,6 +98,7 @@ def cross_validate(
         "comparisons": {
             name: {"auc": by_model[headline].auc_over(by_model[name])} for name in others
         },
+        "added_value": describe_added_value(by_model),
         "learning_curve": learning_curve(
             plans["folds", headline], results["folds", headline], area
         ),
@@ -178,7 +185,6 @@ def _describe(answers: Answers, results: Sequence[FoldResult], repeats: int) -> 
     record |= {
         "permutation_p": permutation_p(record["auc"], shuffled) if answers.auc else None,
         "permutations": len(shuffled),
-        "chance_auc": np.quantile(shuffled, [0.5, 0.95]).tolist() if len(shuffled) else None,
         "roc": _mean_roc(answers),
     }
     chosen = [each.chosen_features for each in results if each.chosen_features is not None]

@@ -10,6 +10,7 @@ from somlvq.evaluate.inputs import Truth
 from somlvq.evaluate.measures import (
     Answers,
     average_aucs,
+    describe_added_value,
     describe_answers,
     describe_cohort,
     describe_subjects,
@@ -46,6 +47,7 @@ def evaluate_held_out(
             "model": headline,
             "cohort": describe_cohort(truth),
             "comparisons": {name: _compare(answers[headline], answers[name]) for name in others},
+            "added_value": describe_added_value(answers),
             "accuracy_by_site": {
                 site: {name: each.accuracy(members) for name, each in answers.items()}
                 for site, members in truth.site_rows.items()
@@ -56,10 +58,12 @@ def evaluate_held_out(
 
 
 def _describe(answers: Answers, shuffles: np.ndarray) -> dict[str, Any]:
-    record = describe_answers(answers) | {"permutation_p": None, "roc": None, "delong": None}
+    record = describe_answers(answers)
+    record |= {"permutation_p": None, "permutations": 0, "roc": None, "delong": None}
     if answers.auc:
         shuffled = average_aucs(class_aucs(shuffles, answers.scores[0])[None])
         record["permutation_p"] = permutation_p(answers.auc.value, shuffled)
+        record["permutations"] = len(shuffled)
     positive, scores = _positive_against_rest(answers)
     if 0 < positive.sum() < len(positive):
         record |= {"roc": roc_points(positive, scores), "delong": plain(delong(positive, scores))}

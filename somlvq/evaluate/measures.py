@@ -30,11 +30,18 @@ class Answers:
     truth: Truth
     rows: Sequence[NDArray[np.intp]]
     predictions: Sequence[Predictions]
+    uneven: bool = (
+        False  # The folds are sites, and one of two tumours must not count like the rest.
+    )
 
     @cached_property
     def auc(self) -> MeanAuc | None:
-        folds = zip(self.rows, (each.scores for each in self.predictions), strict=True)
-        return mean_auc(self.truth.codes, self.truth.patients, folds)
+        return self._mean_auc([each.scores for each in self.predictions])
+
+    def class_auc(self, code: int) -> MeanAuc | None:
+        """That of one class against the rest."""
+        wanted = np.arange(len(self.truth.classes)) == code
+        return self._mean_auc([np.where(wanted, each.scores, np.nan) for each in self.predictions])
 
     @cached_property
     def calls(self) -> NDArray[np.intp]:
@@ -60,10 +67,12 @@ class Answers:
     def inflation(self) -> float:
         return SHARED_TRAINING if len(self.rows) > 1 else 1.0
 
-    def describe_auc(self) -> dict[str, Any]:
-        if self.auc is None:
+    def describe_auc(self, code: int | None = None) -> dict[str, Any]:
+        """The AUC and its interval: of one class against the rest, or the mean over classes."""
+        area = self.auc if code is None or len(self.truth.classes) == 2 else self.class_auc(code)
+        if area is None:
             return {"auc": None, "auc_interval": None}
-        return {"auc": self.auc.value, "auc_interval": self.auc.interval(self.inflation)}
+        return {"auc": area.value, "auc_interval": area.interval(self.inflation)}
 
     def auc_over(self, other: "Answers") -> dict[str, Any] | None:
         """By how much this model's AUC exceeds another's on the same folds."""
@@ -71,6 +80,10 @@ class Answers:
 
     def accuracy(self, rows: NDArray[np.intp]) -> dict[str, Any]:
         return proportion(self.correct[rows].sum(), len(rows), self.truth.take(rows).design_effect)
+
+    def _mean_auc(self, scores: list[NDArray[np.float64]]) -> MeanAuc | None:
+        folds = zip(self.rows, scores, strict=True)
+        return mean_auc(self.truth.codes, self.truth.patients, folds, by_size=self.uneven)
 
     def _by_repeat(self, parts: list[NDArray]) -> NDArray:
         order = np.concatenate(self.rows).reshape(-1, len(self.truth)).argsort(axis=1)
@@ -83,7 +96,7 @@ def describe_answers(answers: Answers) -> dict[str, Any]:
 
     Sensitivity and its kin set the positive class against all the others.
     """
-    truth, area = answers.truth, answers.auc
+    truth = answers.truth
     n_classes, positive, repeats = len(truth.classes), truth.positive_code, len(answers.calls)
     pairs = (truth.codes * n_classes + answers.calls).ravel()
     counts = np.bincount(pairs, minlength=n_classes**2).reshape(n_classes, n_classes)
@@ -94,7 +107,7 @@ def describe_answers(answers: Answers) -> dict[str, Any]:
     by_class: dict[str, Any] = {
         name: {
             "recall": proportion(row[code] / repeats, row.sum() / repeats, truth.design_effect),
-            "auc": number(area.by_class[code]) if area else None,
+            **answers.describe_auc(code),
         }
         for code, (name, row) in enumerate(zip(truth.classes, counts, strict=True))
     }
@@ -148,6 +161,16 @@ def describe_subjects(answers: Mapping[str, Answers]) -> dict[str, dict[str, dic
                 "correct": float(each.correct[row]),
             }
     return subjects
+
+
+def describe_added_value(answers: Mapping[str, Answers]) -> dict[str, Any]:
+    """For each model named "base+other", by how much its AUC exceeds that of the base alone."""
+    bases = {name: name.partition("+")[0] for name in answers if "+" in name}
+    return {
+        name: {"over": base, "auc": answers[name].auc_over(answers[base])}
+        for name, base in bases.items()
+        if base in answers
+    }
 
 
 def average_aucs(aucs: NDArray[np.float64]) -> Any:

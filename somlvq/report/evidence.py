@@ -1,17 +1,17 @@
 """The sections of a report that show the cross-validated and held-out results."""
 
-from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from textwrap import shorten
+from typing import TYPE_CHECKING
 
 from somlvq.report import evidence_plots as plots
+from somlvq.report.evidence_advice import advice_section, sites_section
 from somlvq.report.evidence_verdict import (
     Results,
     held_out_verdict,
     model_title,
     show_cohort,
     show_difference,
-    show_p_equation,
     training_verdict,
 )
 from somlvq.report.parts import (
@@ -19,6 +19,7 @@ from somlvq.report.parts import (
     Figure,
     Section,
     Table,
+    on_axes,
     show_estimate,
     show_number,
     show_p,
@@ -37,9 +38,9 @@ def cross_validation_sections(results: Results) -> list[Section]:
     if "skipped" in evaluation:
         return [Section("Cross-validation", [f"Skipped. {evaluation['skipped']}"])]
     blocks = [_design(records, evaluation), *_performance(results, records, evaluation, "cv")]
-    sections = [Section("Cross-validation", blocks), _advice(evaluation)]
+    sections = [Section("Cross-validation", blocks), advice_section(records, evaluation)]
     if evaluation["sites"]:
-        sections.append(_sites(evaluation["sites"], evaluation["model"]))
+        sections.append(sites_section(evaluation["sites"], evaluation["model"]))
     return sections
 
 
@@ -91,20 +92,27 @@ def _performance(results: Results, records: Results, evaluation: Results, name: 
     if records[headline]["auc"] is not None:
         caption = (
             "Each model's AUC with its 95% interval, and its ROC curve in the same colour. "
-            "A dot marks the cut-off fixed in training. Dashed lines are chance."
+            "A dot marks the calls, by the cut-off fixed in training. Dashed lines are chance."
         )
         height = max(2.8, 0.25 * len(records))
-        blocks.append(Figure(f"{name}_roc", caption, partial(_draw_aucs, records), (7, height)))
+        draw = partial(_draw_aucs, records, positive if len(classes) > 2 else None)
+        blocks.append(Figure(f"{name}_roc", caption, draw, (7, height)))
     if evaluation["comparisons"]:
         blocks.append(_comparisons(evaluation, name))
-    blocks += [_confusion(records[headline], headline, name), _diagnostics(records, name)]
-    blocks += [_probabilities(records, cohort, name), _calibration(records, evaluation, name)]
-    return blocks
+    if evaluation["added_value"]:
+        blocks.append(_added_value(evaluation["added_value"], name))
+    return [
+        *blocks,
+        _confusion(records[headline], headline, name),
+        _diagnostics(records, name),
+        _probabilities(records, cohort, name),
+        _calibration(records[headline], headline, positive, name),
+    ]
 
 
 def _summary(records: Results, name: str) -> Table:
     def chance(record: Results) -> str:
-        shuffles = record.get("permutations")
+        shuffles = record["permutations"]
         return show_p(record["permutation_p"]) + (f" ({shuffles} shuffles)" if shuffles else "")
 
     measures = ("accuracy", "sensitivity", "specificity")
@@ -125,7 +133,7 @@ def _comparisons(evaluation: Results, name: str) -> Table:
     caption = (
         f"{model_title(evaluation['model'])} less each other model, paired by patient. An interval "
         "that holds 0 shows neither a difference nor that they are equal. No p is adjusted for the "
-        "number of models."
+        "number of models. A model below 0.5 was unlucky, and a lead over it counts only from 0.5."
     )
     header = ["Compared with", "AUC difference", "p"]
     rows = []
@@ -138,6 +146,21 @@ def _comparisons(evaluation: Results, name: str) -> Table:
     if len(rows[0]) > len(header):
         header += ["Patients called better / worse", "McNemar p"]
     return Table(f"{name}_comparisons", caption, header, rows)
+
+
+def _added_value(added: Results, name: str) -> Table:
+    rows = [
+        [
+            model_title(model),
+            model_title(each["over"]),
+            show_difference(each["auc"]),
+            show_p(each["auc"] and each["auc"]["p"]),
+        ]
+        for model, each in added.items()
+    ]
+    caption = "What the images add to what is known without them, paired by patient."
+    header = ["Model", "Compared with", "AUC difference", "p"]
+    return Table(f"{name}_added_value", caption, header, rows)
 
 
 def _delong(records: Results, evaluation: Results) -> Table:
@@ -160,7 +183,12 @@ def _confusion(record: Results, model: str, name: str) -> Table:
     by_class = record["by_class"]
     header = ["True class", *(f"Called {label}" for label in by_class), "Called rightly", "AUC"]
     rows = [
-        [label, *map(str, counts), show_proportion(each["recall"]), show_number(each["auc"])]
+        [
+            label,
+            *map(str, counts),
+            show_proportion(each["recall"]),
+            show_estimate(each["auc"], each["auc_interval"]),
+        ]
         for (label, each), counts in zip(by_class.items(), record["confusion"], strict=True)
     ]
     return Table(f"{name}_confusion", f"{model_title(model)}, class by class.", header, rows)
@@ -205,82 +233,19 @@ def _probabilities(records: Results, cohort: Results, name: str) -> Table:
     return Table(f"{name}_probabilities", caption, header, rows)
 
 
-def _calibration(records: Results, evaluation: Results, name: str) -> Figure:
-    model, curve = evaluation["model"], evaluation.get("learning_curve")
+def _calibration(record: Results, model: str, positive: str, name: str) -> Figure:
     caption = (
-        f"{model_title(model)}: how often tumours given a probability were positive, with 95% "
-        "intervals. Well-calibrated points lie on the dashed line."
+        f"{model_title(model)}: how often tumours given a probability of {positive} were of that "
+        "class, with 95% intervals. Well-calibrated points lie on the dashed line."
     )
-    if curve:
-        caption += (
-            " Right: its learning curve, from fewer labels on each fold's own label-free stage. "
-            "A curve that still rises suggests that more patients would help."
-        )
-    draw = partial(_draw_calibration, records[model]["calibration"], curve)
-    return Figure(f"{name}_calibration", caption, draw, (7 if curve else 3.5, 2.8))
+    draw = on_axes(plots.plot_calibration, record["calibration"])
+    return Figure(f"{name}_calibration", caption, draw, (3.5, 2.8))
 
 
-def _advice(evaluation: Results) -> Section:
-    measures = ("accuracy", "sensitivity", "specificity")
-    rows = [
-        [f"{100 * each['width']:.0f} points", *(show_number(each[key], 0) for key in measures)]
-        for each in evaluation["test_sizes"]
-    ]
-    caption = (
-        "Test patients needed for a 95% interval of a given width, end to end, if the model "
-        "performs as in cross-validation and the classes mix as they do here."
-    )
-    header = ["Interval width", *(f"For {measure}" for measure in measures)]
-    return Section("How large a test is needed", [Table("test_sizes", caption, header, rows)])
-
-
-def _sites(sites: Results, model: str) -> Section:
-    alone, title = sites["site_alone"], model_title(model)
-    area = show_estimate(alone["auc"], alone["auc_interval"])
-    text = f"Knowing only the site gives an AUC of {area}"
-    if sites["within_sites_p"] is not None:
-        text += (
-            f", {show_p_equation(alone['permutation_p'])}. With labels shuffled only within sites, "
-            f"{title} has {show_p_equation(sites['within_sites_p'])}"
-        )
-    rows = [
-        [
-            site,
-            ", ".join(f"{count} {label}" for label, count in each["class_counts"].items()),
-            show_proportion(each["accuracy"][model]),
-            show_proportion(each["accuracy_left_out"][model]) if each["accuracy_left_out"] else "–",
-        ]
-        for site, each in sites["by_site"].items()
-    ]
-    header = ["Site", "Tumours", "Accuracy in the folds", "Accuracy with the site left out"]
-    blocks: list[Block] = [f"{text}.", Table("sites", f"{title}, site by site.", header, rows)]
-    if left_out := sites["leave_one_site_out"]:
-        rows = [
-            [
-                model_title(name),
-                show_estimate(each["auc"], each["auc_interval"]),
-                show_proportion(each["accuracy"]),
-            ]
-            for name, each in left_out.items()
-        ]
-        caption = (
-            "Each site scored by models trained on the others. The AUC is the mean over the sites "
-            "that hold more than one class. Intervals speak for these sites, not for new ones."
-        )
-        blocks.append(Table("leave_one_site_out", caption, ["Model", "AUC", "Accuracy"], rows))
-    return Section("Sites", blocks)
-
-
-def _draw_aucs(records: Results, figure: "matplotlib.figure.Figure") -> None:
+def _draw_aucs(records: Results, positive: str | None, figure: "matplotlib.figure.Figure") -> None:
     left, right = figure.subplots(1, 2)
     plots.plot_aucs(records, left)
     plots.plot_roc(records, right)
-
-
-def _draw_calibration(
-    calibration: Mapping[str, Any], curve: Any, figure: "matplotlib.figure.Figure"
-) -> None:
-    axes = figure.subplots(1, 2 if curve else 1, squeeze=False)[0]
-    plots.plot_calibration(calibration, axes[0])
-    if curve:
-        plots.plot_learning_curve(curve, axes[1])
+    if positive is not None:
+        left.set_title("Mean over classes")
+        right.set_title(shorten(f"Against the rest: {positive}", 44, placeholder="…"))

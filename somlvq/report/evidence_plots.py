@@ -52,11 +52,16 @@ def plot_calibration(calibration: Mapping[str, Any], ax: "Axes") -> None:
     ax.set(xlim=UNIT, ylim=UNIT, xlabel="Predicted probability", ylabel="Observed share")
 
 
-def plot_learning_curve(points: Sequence[Mapping[str, Any]], ax: "Axes") -> None:
-    """The cross-validated AUC against the number of labelled training tumours."""
+def plot_learning_curve(
+    points: Sequence[Mapping[str, Any]], interval: Sequence[float], ax: "Axes"
+) -> None:
+    """The cross-validated AUC against the labelled training tumours, and the last's interval."""
     sizes, aucs = ([point[key] for point in points] for key in ("tumours", "auc"))
     ax.plot(sizes, aucs, "o-", color=colour(0))
+    ax.vlines(sizes[-1], *interval, linewidth=1)
     ax.axhline(0.5, **GUIDE)
     ax.set(xlim=(0, max(sizes) * 1.08), xlabel="Training tumours", ylabel="AUC")
-    ax.set_ylim(min(0.4, min(area for area in aucs if area is not None) - 0.05), UNIT[1])
+    ax.set_ylim(
+        min(0.45, interval[0], *(area for area in aucs if area is not None)) - 0.05, UNIT[1]
+    )
     ax.locator_params("x", integer=True, nbins=6)

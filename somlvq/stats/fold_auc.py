@@ -72,25 +72,31 @@ class MeanAuc:
 
 
 def mean_auc(
-    codes: NDArray[np.intp], patients: NDArray[np.intp], folds: Iterable[ScoredFold]
+    codes: NDArray[np.intp],
+    patients: NDArray[np.intp],
+    folds: Iterable[ScoredFold],
+    *,
+    by_size: bool = False,
 ) -> MeanAuc | None:
     """Average each class's AUC over the folds that can score it. None if no fold can score any.
 
-    `codes` and `patients` number every row's class and patient from 0.
+    `codes` and `patients` number every row's class and patient from 0. Folds count alike or,
+    `by_size`, in proportion to the information in each, as in van Elteren's test.
     """
     folds = list(folds)
     by_class = np.full(folds[0][1].shape[1], np.nan)
     influence, sizes = np.zeros(len(codes)), []
     for code in range(len(by_class)):
         member = codes == code
-        weight, placed, scored = np.zeros(len(codes)), np.zeros(len(codes)), 0
+        weight, placed, scored = np.zeros(len(codes)), np.zeros(len(codes)), 0.0
         for rows, scores in folds:
             inside = member[rows].sum()
             if 0 < inside < len(rows) and not np.isnan(scores[:, code]).any():
-                share = 1 / np.where(member[rows], inside, len(rows) - inside)
+                counts_for = inside * (len(rows) - inside) / (len(rows) + 1) if by_size else 1
+                share = counts_for / np.where(member[rows], inside, len(rows) - inside)
                 weight[rows] += share
                 placed[rows] += share * placements(member[rows], scores[:, code])
-                scored += 1
+                scored += counts_for
         if scored:
             by_class[code] = np.clip(placed[member].sum() / scored, 0, 1)
             size = np.array([len(set(patients[side & (weight > 0)])) for side in (member, ~member)])

@@ -36,6 +36,15 @@ def test_figures_equal_the_obvious_loop_over_the_reported_folds():
         assert area == pytest.approx(record["auc"], abs=0.015)
 
 
+def test_each_of_three_classes_has_its_own_auc_and_interval():
+    truth = make_truth("aabc" * 15)
+    table = np.random.default_rng(0).normal(4.0 * (truth.codes[:, None] == 2))
+    record = run(truth, {"m": table})["cross_validation"]["m"]
+    areas = {label: each["auc"] for label, each in record["by_class"].items()}
+    assert record["auc"] == pytest.approx(np.mean([*areas.values()]))
+    assert record["by_class"]["c"]["auc_interval"][0] > 0.75 > areas["b"]
+
+
 def test_signal_beats_chance_and_noise_does_not():
     truth = make_truth("ab" * 20)
     results = run(truth, tables(truth), permutations=99)
@@ -74,6 +83,15 @@ def test_neither_row_order_nor_workers_nor_other_models_change_a_figure():
     assert run(truth.take(rows), shuffled, workers=Workers(2)) == expected
     alone = run(truth, {"volume": inputs["volume"]})
     assert alone["cross_validation"]["volume"] == expected["cross_validation"]["volume"]
+
+
+def test_a_dask_cluster_gives_the_same_figures():
+    distributed = pytest.importorskip("distributed")
+    truth = make_truth("aab" * 6, sites="XY" * 9)
+    options = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(n_workers=2, processes=False, **options) as cluster:
+        workers = Workers(scheduler=cluster.scheduler_address)
+        assert run(truth, tables(truth), workers=workers) == run(truth, tables(truth))
 
 
 @pytest.mark.parametrize(

@@ -56,6 +56,43 @@ def test_a_site_that_gives_the_label_away_is_in_the_verdict():
     assert "may have learned the scanners" in training_verdict(run(truth, tables(truth)))[-1]
 
 
+def test_a_baseline_that_ranked_backwards_is_beaten_only_from_a_half():
+    results = run(BALANCED, {"somlvq": SIGNAL, "volume": NOISE})
+    model, volume = results["cross_validation"].values()
+    volume["auc"] = 0.2
+    assert training_verdict(results)[1] == (
+        "It beats tumour volume alone (AUC 0.20, no better than guessing)."
+    )
+    model["auc_interval"][0] = 0.49
+    assert training_verdict(results)[1].startswith("It is not shown to beat tumour volume")
+
+
+def test_a_class_that_is_never_found_is_in_the_verdict():
+    truth = make_truth("a" * 18 + "bb")
+    fitted = {"somlvq": LogisticBaseline().fit([[-1], [1]], ["a", "b"])}
+    results = evaluate_held_out(fitted, {"somlvq": np.arange(-20.0, 0)[:, None]}, truth)
+    assert held_out_verdict(results)[2] == (
+        "Its accuracy was 90% (68–99%); always naming the commonest class scores 90%. "
+        "It found 100% of a and 0% of b."
+    )
+
+
+def test_a_test_that_outdoes_cross_validation_does_not_stand_alone():
+    results = run(BALANCED, {"somlvq": NOISE}) | held_out(BALANCED, BALANCED)
+    assert "perhaps by luck: quote both" in held_out_verdict(results)[3]
+
+
+def test_a_combined_model_is_compared_with_its_base():
+    results = run(BALANCED, {"somlvq": SIGNAL, "clinical": NOISE, "clinical+somlvq": SIGNAL})
+    gap = results["evaluation"]["comparisons"]["clinical"]["auc"]
+    assert results["evaluation"]["added_value"] == {
+        "clinical+somlvq": {"over": "clinical", "auc": gap}
+    }
+    blocks = cross_validation_sections(results)[0].blocks
+    table = next(block for block in blocks if getattr(block, "name", "") == "cv_added_value")
+    assert table.rows[0][:2] == ["Clinical + SOM-LVQ", "Clinical"]
+
+
 def test_a_small_test_says_so():
     assert "too small" in held_out_verdict(held_out(make_truth("ab" * 3), BALANCED))[-1]
 
@@ -79,4 +116,6 @@ def test_figures_draw_with_a_rare_class_and_keep_a_channels_name_as_text():
     blocks = [block for section in cross_validation_sections(results) for block in section.blocks]
     drawn = [render(block)["svg"] for block in blocks if isinstance(block, Figure)]
     assert b"Rad-Score ($a^$)" in drawn[0]
-    assert b"Training tumours" in drawn[1]
+    assert b"Against the rest: c" in drawn[0]
+    assert b"Training tumours" in drawn[2]
+    assert "Too few patients have c" in training_verdict(results)[2]

@@ -109,6 +109,15 @@ def test_a_large_cohort_gets_delongs_intervals():
     )
 
 
+def test_by_size_a_site_of_two_cannot_lift_the_mean():
+    codes, rows = np.arange(42) % 2, np.arange(42)
+    scores = np.eye(2)[codes] * (rows >= 40)[:, None]  # Only the last two are told apart.
+    folds = [(part, scores[part]) for part in (rows[:40], rows[40:])]
+    assert mean_auc(codes, rows, folds).value == pytest.approx(0.75)
+    expected = np.average([0.5, 1], weights=[20 * 20 / 41, 1 / 3])
+    assert mean_auc(codes, rows, folds, by_size=True).value == pytest.approx(expected)
+
+
 def test_several_classes_average_each_against_the_rest():
     rng = np.random.default_rng(0)
     codes, scores, rows = np.arange(40) % 3, rng.dirichlet(np.ones(3), 40), np.arange(40)
