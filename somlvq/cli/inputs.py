@@ -53,7 +53,6 @@ def scan(
     reference: str | None = None,
     subject: str | None = None,
     patient_ids: bool = False,
-    jobs: Jobs = None,
 ) -> None:
     """List the series in a DICOM export or a folder of NIfTI files, and draft a manifest.
 
@@ -100,4 +99,4 @@ def scan(
         subject=subject,
         patient_ids=patient_ids,
     )
-    print(scan_folder(request, Workers(jobs)))
+    print(scan_folder(request))

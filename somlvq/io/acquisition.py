@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from somlvq.errors import Problem
 
 # As Siemens, GE and Philips write them in ImageType, and as descriptions usually end.
-_KINDS = {
+KINDS = {
     "subtraction": {"SUB", "SUBTRACT", "SUBTRACTED", "SUBTRACTION"},
     "water": {"W", "WATER"},
     "fat": {"F", "FAT"},
@@ -45,6 +45,12 @@ class Acquisition:
         return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
 
 
+def seconds_of(time: str) -> float | None:
+    """DICOM's HHMMSS.FFFFFF as seconds after midnight."""
+    clock = re.match(r"(\d\d)(\d\d)(\d\d(\.\d+)?)?", time)
+    return int(clock[1]) * 3600 + int(clock[2]) * 60 + float(clock[3] or 0) if clock else None
+
+
 def site_name(manufacturer: str, tesla: float | None) -> str | None:
     """One name for a maker however its software spells it: `Siemens 3T`."""
     words = manufacturer.upper().replace("_", " ").split()
@@ -63,7 +69,7 @@ def image_kind(image_type: str, description: str) -> str | None:
     text = re.sub(r"(FAT|WATER)[ _-]?(SAT|SUP|EXC)\w*", "", text)
     words = re.findall("[A-Z0-9]+", text)
     # GE names a subtraction after its two series: (123/7/1)-(123/6/1).
-    if (flags | set(words)) & _KINDS["subtraction"] or re.search(r"\d\)-\(\d", text):
+    if (flags | set(words)) & KINDS["subtraction"] or re.search(r"\d\)-\(\d", text):
         return "subtraction"
     # Short words such as W count only after a Dixon sequence's name, and IN only at its end.
     after = re.search("(?:DIXON|FLEX|IDEAL)(.*)", text)
@@ -73,7 +79,7 @@ def image_kind(image_type: str, description: str) -> str | None:
         {word for word in words if len(word) > 4 or word == "FAT"},
         ending,
     ):
-        if len(found := [kind for kind, marks in _KINDS.items() if marks & evidence]) == 1:
+        if len(found := [kind for kind, marks in KINDS.items() if marks & evidence]) == 1:
             return found[0]
     return None
 

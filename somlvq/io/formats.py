@@ -73,6 +73,7 @@ def files_under(folder: Path) -> list[Path]:
 def dicom_files(path: Path) -> list[Path]:
     """The files that a DICOM path stands for: one slice stands for its series in that folder."""
     from somlvq.io.dicom.frames import read_contents
+    from somlvq.io.dicom.series import split_series
 
     if path.is_dir():
         return files_under(path)
@@ -82,6 +83,5 @@ def dicom_files(path: Path) -> list[Path]:
     if len(frames) != 1:
         return [path]
     beside = read_contents(sorted(file for file in path.parent.iterdir() if file.is_file()))
-    series = frames[0].text("SeriesInstanceUID")
-    same = [frame.path for frame in beside.frames if frame.text("SeriesInstanceUID") == series]
-    return [*dict.fromkeys(same), *beside.faults]
+    same = next((s for s in split_series(beside.frames) if any(f.path == path for f in s)), frames)
+    return [*dict.fromkeys(frame.path for frame in same), *beside.faults]

@@ -30,7 +30,7 @@ def read_rois(source: Source, image: Storage) -> Volume:
             f"{source} counts the pixels of a sheared (tilted) stack, which we resample. Fill the "
             "ROIs in ImageJ and save them as a label image with the scan's header."
         )
-    rois = _load(source.path)
+    rois = load_rois(source.path)
     if wanted is not None:
         names = [roi.name for roi in rois]
         rois = [
@@ -53,7 +53,7 @@ def read_rois(source: Source, image: Storage) -> Volume:
     return filled(source, shapes, image.grid.affine)
 
 
-def _load(path: Path) -> list[ImagejRoi]:
+def load_rois(path: Path) -> list[ImagejRoi]:
     def parse(name: str, content: bytes) -> ImagejRoi:
         roi = ImagejRoi.frombytes(content)
         roi.name = roi.name or PurePosixPath(name).stem

@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -107,7 +107,7 @@ def source_cell(source: Source, manifest: Path) -> str:
 def _read(path: Path) -> Table:
     table = read_table(path, expect=["subject"])
     names = tuple(column_name(header) for header in table.columns)
-    if repeated := sorted({name for name in names if names.count(name) > 1}):
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"{path} has more than one column called {listing(repeated)}. Rename one.")
     table = replace(table, columns=names)
     table.require("subject")

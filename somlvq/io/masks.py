@@ -52,6 +52,8 @@ def read_mask_with_notes(
     notes = region.notes
     if region.grid.reordering_to(grid) is None:
         notes += ("It lies on another grid than the image, and was resampled onto the image's.",)
+    if values[:: max(len(values) - 1, 1), [0, 0, -1, -1], [0, -1, 0, -1]].all():
+        notes += ("It reaches every corner of the image. Check that it is not inverted.",)
     mask = sitk.GetImageFromArray(values)
     mask.CopyInformation(onto)
     return mask, notes

@@ -62,6 +62,10 @@ def metaimage_files(path: Path) -> list[Path]:
     return list(dict.fromkeys([path, _read_header(path)[1]]))
 
 
+def metaimage_shape(path: Path) -> list[int]:
+    return [int(word) for word in _read_header(path)[0]["DimSize"].split()]
+
+
 def read_metaimage(path: Path, *, for_image: bool = False) -> Stack:
     header, data, start = _read_header(path)
 
@@ -82,7 +86,7 @@ def read_metaimage(path: Path, *, for_image: bool = False) -> Stack:
     dtype = np.dtype(
         (">" if is_set("BinaryDataByteOrderMSB", "ElementByteOrderMSB") else "<") + code
     )
-    shape = [int(word) for word in header["DimSize"].split()]
+    shape = metaimage_shape(path)
     require_size(path, shape, dtype.itemsize)
     count, used = len(shape), min(len(shape), 3)
     directions = np.eye(3)

@@ -55,7 +55,7 @@ def nifti_files(path: Path) -> list[Path]:
     return [*pair, spm_matrix] if spm_matrix.exists() else pair
 
 
-def read_header(path: Path) -> Any:
+def _read_header(path: Path) -> Any:
     import nibabel
 
     with unpacked(nifti_files(path)[0]) as stream:
@@ -72,13 +72,21 @@ def read_header(path: Path) -> Any:
     return kind(block[:size], check=False)
 
 
+def nifti_shape(path: Path) -> list[int]:
+    return _shape(_read_header(path))
+
+
+def _shape(header: Any) -> list[int]:
+    shape = [*header.get_data_shape(), 1, 1]
+    return [*shape[:3], *(length for length in shape[3:] if length != 1)]
+
+
 def read_nifti(path: Path, *, for_image: bool = False) -> Stack:
-    header = read_header(path)
+    header = _read_header(path)
     dtype = header.get_data_dtype()
     if dtype.kind not in "iuf" or dtype.itemsize > 8:
         raise not_scalar(path, "colour (RGB)" if dtype.names else dtype.name)
-    shape = [*header.get_data_shape(), 1, 1]
-    shape = [*shape[:3], *(length for length in shape[3:] if length != 1)]
+    shape = _shape(header)
     require_size(path, shape, dtype.itemsize)
     offset = int(header["vox_offset"])
     if not is_pair(path):

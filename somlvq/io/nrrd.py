@@ -38,11 +38,6 @@ _TYPES = {
 Header = dict[str, Any]
 
 
-def nrrd_segments(path: Path) -> list[Segment]:
-    with path.open("rb") as file:
-        return _segments(_read_header(file, path))
-
-
 def _read_header(file: IO[bytes], path: Path) -> Header:
     import nrrd
 
@@ -56,6 +51,15 @@ def nrrd_files(path: Path) -> list[Path]:
     with path.open("rb") as file:
         name = _read_header(file, path).get("data file")
     return [path, path.parent / name] if name else [path]
+
+
+def nrrd_summary(path: Path) -> tuple[list[int], list[Segment]]:
+    """The lengths of the axes, the three of space first, and the segments."""
+    with path.open("rb") as file:
+        header = _read_header(file, path)
+    sizes, spatial = header["sizes"].tolist(), _geometry(path, header)[0]
+    others = [size for axis, size in enumerate(sizes) if axis not in spatial]
+    return [*(sizes[axis] for axis in spatial), 1][:3] + others, _segments(header)
 
 
 def read_nrrd(path: Path, *, for_image: bool = False) -> Stack:

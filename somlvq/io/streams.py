@@ -3,6 +3,7 @@
 import io
 import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,7 +17,7 @@ from somlvq.io.volume import require_geometry
 
 _CHUNK_BYTES = 2**18
 _BEST_DEFLATE_RATIO = 1032
-_TURNED_PLANES = 32  # Where planes become columns, so many fill a cache line.
+_SLAB_BYTES = 2**23
 
 
 def read_voxels(
@@ -31,27 +32,46 @@ def read_voxels(
     Given its `affine`, a lone volume goes straight into the memory of its future image.
     """
     require_size(path, shape, dtype.itemsize)
-    needed = math.prod(shape) * dtype.itemsize
-    ends_early = damaged(path, f"it ends before its {needed:,} bytes of voxels")
+    is_packed = not isinstance(getattr(stream, "raw", None), io.FileIO)
+    most = path.stat().st_size * (_BEST_DEFLATE_RATIO if is_packed else 1)
     # An image's memory is claimed at once and numpy's only as it fills, which suits a false header.
-    ratio = 1 if isinstance(getattr(stream, "raw", None), io.FileIO) else _BEST_DEFLATE_RATIO
-    if affine is not None and len(shape) == 3 and needed <= ratio * path.stat().st_size:
+    if affine is not None and len(shape) == 3 and math.prod(shape) * dtype.itemsize <= most:
         require_geometry(path, affine)
-        voxels = planes = blank(Grid(tuple(shape), affine), dtype)
+        voxels = _read_as_image(stream, path, Grid(tuple(shape), affine), dtype)
     else:
-        voxels = np.empty(shape[::-1], dtype.newbyteorder("="))
-        planes = voxels.reshape(-1, *(1, *voxels.shape)[-2:])
-    is_turned = abs(planes.strides[0]) == dtype.itemsize
-    count = max(_TURNED_PLANES if is_turned else 1, _CHUNK_BYTES // planes[0].nbytes)
-    scratch = np.empty(planes[:count].shape, dtype)
-    for start in range(0, len(planes), count):
-        slab = planes[start : start + count]
-        into = slab if slab.flags.c_contiguous and dtype.isnative else scratch[: len(slab)]
-        if stream.readinto(into.reshape(-1).view(np.uint8).data) != slab.nbytes:  # type: ignore[attr-defined]
-            raise ends_early
-        if into is not slab:
-            copy_into(slab, into)
+        voxels = _filled(stream, path, np.empty(shape[::-1], dtype))
+        voxels = voxels.astype(dtype.newbyteorder("="), copy=False)
     # Reading to the end is what verifies a compressed stream's checksum.
     if len(stream.read(_CHUNK_BYTES)) == _CHUNK_BYTES:
         raise damaged(path, "it holds far more bytes than the size in its header")
     return voxels
+
+
+def _read_as_image(stream: IO[bytes], path: Path, grid: Grid, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Inflate slab by slab, while a second thread claims the image's memory and fills it."""
+
+    def place(start: int, slab: NDArray[Any]) -> None:
+        copy_into(target.result()[start : start + len(slab)], slab)
+
+    columns, rows, depth = grid.size
+    count = math.ceil(_SLAB_BYTES / (rows * columns * dtype.itemsize))
+    with ThreadPoolExecutor(1) as helper:
+        target, copies = helper.submit(blank, grid, dtype), []
+        for start in range(0, depth, count):
+            if target.done() and dtype.isnative and target.result().flags.c_contiguous:
+                _filled(stream, path, target.result()[start:])
+                break
+            slab = np.empty((min(count, depth - start), rows, columns), dtype)
+            copies.append(helper.submit(place, start, _filled(stream, path, slab)))
+    for copy in copies:
+        copy.result()
+    return target.result()
+
+
+def _filled(stream: IO[bytes], path: Path, array: NDArray[Any]) -> NDArray[Any]:
+    memory = array.reshape(-1).view(np.uint8).data
+    for start in range(0, len(memory), _CHUNK_BYTES):
+        chunk = memory[start : start + _CHUNK_BYTES]
+        if stream.readinto(chunk) != len(chunk):  # type: ignore[attr-defined]
+            raise damaged(path, "it ends before the last of its voxels")
+    return array

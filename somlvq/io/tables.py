@@ -71,10 +71,12 @@ class Table:
     def is_numeric(self, name: str) -> bool:
         """Whether the column holds a number, and nothing but numbers and missing values."""
         filled = [cell for cell in self.text(name) if cell.lower() not in MISSING]
-        return bool(filled) and all(_readings(cell) for cell in filled)
+        return bool(filled) and (_plain(filled) is not None or all(map(_readings, filled)))
 
     def numbers(self, name: str) -> NDArray[np.float64]:
         """The column as numbers, with NaN where a value is missing."""
+        if (values := _plain(self.text(name))) is not None and ("," not in self._decimal_marks):
+            return values
         values = np.empty(len(self))
         for row, cell in enumerate(self.text(name)):
             try:
@@ -120,7 +122,9 @@ class Table:
             for mark in ".,"
             if any(
                 mark in cell and _WITH_MARK[mark].fullmatch(cell) and len(_readings(cell)) == 1
-                for cell in itertools.chain.from_iterable(self.rows)
+                for row in self.rows
+                if mark in "".join(row)
+                for cell in row
             )
         }
         # Spreadsheets separate with semicolons where the comma is the decimal mark.
@@ -128,6 +132,14 @@ class Table:
             cells = itertools.chain.from_iterable(self.rows)
             return {match[1] for cell in cells if (match := _EITHER_MARK.fullmatch(cell))}
         return marks
+
+
+def _plain(cells: list[str]) -> NDArray[np.float64] | None:
+    """The cells as numbers in one step, if Python reads them all."""
+    try:
+        return None if "_" in "".join(cells) else np.array(cells, np.float64)
+    except ValueError:
+        return None
 
 
 def _readings(cell: str) -> tuple[float, ...]:
@@ -205,7 +217,9 @@ def _filled(rows: Iterable[Row]) -> Iterator[Row]:
     for line, cells in rows:
         cells = [cell.strip(_PADDING) for cell in cells]
         if any(cells):
-            yield line, [cell[1:] if cell.startswith(_GUARDED) else cell for cell in cells]
+            if "'" in "".join(cells):
+                cells = [cell[1:] if cell.startswith(_GUARDED) else cell for cell in cells]
+            yield line, cells
 
 
 def _fit(text: str, separator: str, wanted: set[str]) -> tuple[bool, int, int]:

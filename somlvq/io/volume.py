@@ -26,6 +26,7 @@ class Volume:
     notes: tuple[str, ...] = ()
     acquisition: Acquisition | None = None
     frame: str | None = None  # a hash of DICOM's frame of reference
+    files: tuple[Path, ...] = ()  # the DICOM files that hold its slices
     stack_order: tuple[int, ...] | None = None  # the slices as ImageJ stacks them, if not as here
 
     @property
@@ -60,11 +61,15 @@ def stack_of(path: Path, values: NDArray[Any], affine: Matrix, doubt: str | None
     """Cut an array whose last axes are [z, y, x] into volumes."""
     require_geometry(path, affine)
     values = values.reshape(-1, *values.shape[-3:])
-    if len(values) > MAX_VOLUMES:
-        raise InputError(
-            f"{path} holds {len(values):,} volumes; the limit is {MAX_VOLUMES:,}. Export fewer."
-        )
+    require_few(path, len(values))
     return Stack([Volume(volume, affine, doubt) for volume in values])
+
+
+def require_few(path: Path, volumes: int) -> None:
+    if volumes > MAX_VOLUMES:
+        raise InputError(
+            f"{path} holds {volumes:,} volumes; the limit is {MAX_VOLUMES:,}. Export fewer."
+        )
 
 
 def require_geometry(path: Path, affine: Matrix) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from somlvq.errors import InputError
-from somlvq.io.acquisition import Acquisition, image_kind, site_name
+from somlvq.io.acquisition import Acquisition, image_kind, seconds_of, site_name
 from somlvq.io.dicom.header import Tags, read_header
 from somlvq.io.formats import is_dicom
 from somlvq.io.limits import MAX_IMAGE_BYTES, damaged, reading
@@ -69,13 +69,10 @@ class Frame:
 
     @property
     def acquisition(self) -> Acquisition:
-        clock = re.match(r"(\d\d)(\d\d)(\d\d(\.\d+)?)?", self.moment[8:])
         return Acquisition(
             site=site_name(self.text("Manufacturer"), self.number("MagneticFieldStrength")),
             kind=image_kind(self.text("ImageType"), self.description),
-            time=int(clock[1]) * 3600 + int(clock[2]) * 60 + float(clock[3] or 0)
-            if clock
-            else None,
+            time=seconds_of(self.moment[8:]),
             repetition_time=self.number("RepetitionTime") or None,
             echo_time=self.number("EchoTime") or None,
             flip_angle=self.number("FlipAngle") or None,

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from somlvq.errors import InputError, listing
 from somlvq.io.dicom.frames import STRUCTURE_SET, Frame, frame_key, read_dataset, read_frames
 from somlvq.io.dicom.pixels import stored_values
-from somlvq.io.dicom.series import parallel_stacks, plane_of, positions_of
+from somlvq.io.dicom.volumes import parallel_stacks, plane_of, positions_of
 from somlvq.io.grid import SAME_GRID, Grid, Matrix, affine_of, moved
 from somlvq.io.images import Storage
 from somlvq.io.labels import above, chosen_segments
