@@ -105,10 +105,9 @@ class FeatureScreen(TransformerMixin, BaseEstimator):
         missing = np.isnan(values)
         self.imputed_ = missing.sum(axis=0)
         sparse = self.imputed_ > len(values) / 2
-        values[:, sparse] = 0
-        self.medians_ = np.median(values, axis=0)
-        gaps = np.isnan(self.medians_)
-        self.medians_[gaps] = np.nanmedian(values[:, gaps], axis=0)
+        ordered, known = np.sort(values.T.copy()), len(values) - self.imputed_  # NaN sorts last.
+        middle = np.take_along_axis(ordered, np.column_stack([known - 1, known]) // 2, axis=1)
+        self.medians_ = np.where(known, middle.mean(axis=1), 0)
         values = np.where(missing, self.medians_, values)
         self.means_, self.scales_ = values.mean(axis=0), values.std(axis=0)
         self.reproducible_ = ReproducibleFeatures(self.least_icc).fit(X)
@@ -117,8 +116,9 @@ class FeatureScreen(TransformerMixin, BaseEstimator):
         self.dropped_: dict[str, NDArray[np.intp]] = {}
         self._drop("mostly missing", sparse)
         self._drop("constant", self.scales_ <= 1e-12 * np.abs(self.means_))
-        first = {values[:, column].tobytes(): column for column in self.kept_[::-1]}
-        self._drop("duplicate", ~np.isin(np.arange(values.shape[1]), [*first.values()]))
+        as_bytes = np.ascontiguousarray(values.T[self.kept_]).view(f"V{8 * len(values)}")
+        first = self.kept_[np.unique(as_bytes, return_index=True)[1]]
+        self._drop("duplicate", ~np.isin(np.arange(values.shape[1]), first))
         self._drop("not reproducible", ~self.reproducible_.support_)
         return self
 

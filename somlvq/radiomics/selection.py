@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import logit
 from scipy.stats import false_discovery_control
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
@@ -71,7 +72,7 @@ class SignificantFeatures(Selector):
         if self.test not in ("mann-whitney", "auto", "logistic"):
             raise ValueError(f'test must be "mann-whitney", "auto" or "logistic": {self.test!r}.')
         if self.test == "logistic":
-            p = score_test_p(values, truth, values[:, :0])
+            p = score_test_p(values, truth, values[:, :0], [logit(truth.mean())])
         else:
             p = mann_whitney(values, truth)[1]
         if self.test == "auto" and (normal := looks_normal(values, truth)).any():
@@ -143,15 +144,17 @@ class StepwiseFeatures(Selector):
 
     def choose(self, values: Floats, truth: Truth, groups: Indices) -> Indices:
         chosen: list[int] = []
+        coefficients = logit([truth.mean()])
         while len(chosen) < self.max_features:
-            p = score_test_p(values, truth, values[:, chosen])
+            p = score_test_p(values, truth, values[:, chosen], coefficients)
             best = int(p.argmin())
             if p[best] >= self.alpha:
                 break
-            if not fit_logistic(values[:, [*chosen, best]], truth).converged:
+            larger = fit_logistic(values[:, [*chosen, best]], truth)
+            if not larger.converged:
                 chosen = chosen or [best]
                 break
-            chosen.append(best)
+            chosen, coefficients = [*chosen, best], larger.coefficients
         while len(chosen) > 1:
             fit = regress(values[:, chosen], truth)
             p = wald_p(fit.coefficients, fit.errors)[1:]

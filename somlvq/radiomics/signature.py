@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import log_expit, logit
 
 from somlvq.radiomics.linear import Floats, Indices, Truth, deal, weighted_sum
@@ -83,11 +84,9 @@ def default_rankings(values: Floats, truths: Truth, new_values: Floats) -> Float
     """For each row of `truths`, the default score of `new_values`, up to scale and shift."""
     columns = np.flatnonzero(values.any(axis=0))
     lasso, new_values = Lasso(values[:, columns], DEFAULT_TOLERANCE), new_values[:, columns]
-    rankings = np.empty((len(truths), len(new_values)))
-    for row, lambdas in enumerate(_default_lambdas(lasso, truths, np.arange(1, STEPS + 1))):
-        path = lasso.path(truths[row], lambdas, ENOUGH_FEATURES)
-        rankings[row] = weighted_sum(new_values[:, path.features], path.coefficients[-1])
-    return rankings
+    lambdas = _default_lambdas(lasso, truths, np.arange(1, STEPS + 1))
+    weights = lasso.last_coefficients(truths, lambdas, ENOUGH_FEATURES)
+    return csr_array(weights) @ new_values.T
 
 
 def _steps(recipe: str, seed: int | None) -> dict[str, Selector]:

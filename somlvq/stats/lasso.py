@@ -4,17 +4,19 @@ The objective is the mean negative log-likelihood plus lambda × Σ |coefficient
 divisor n and is taken anew in each fold.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from somlvq.stats.lasso_solver import PADDING, Floats, Indices, trace_path
 
 Rule = Literal["min", "1se"]
 
+NO_ROWS = np.zeros(0, dtype=np.int64)
 CLIP = 1e-5  # Held-out probabilities stay this far from 0 and 1.
 
 
@@ -57,10 +59,13 @@ class Lasso:
             raise ValueError(f"features must be a finite matrix; got shape {matrix.shape}.")
         self.n, self.p = n, p = matrix.shape
         self.tolerance = tolerance
-        self.centre = np.append(matrix.mean(axis=0), 0)
-        self.scale = np.append(np.where(np.ptp(matrix, axis=0) > 0, matrix.std(axis=0), np.inf), 1)
+        centred = matrix - matrix[0]  # So that a constant column leaves exact zeros.
+        self.centre = np.append(matrix[0] + (offset := centred.mean(axis=0)), 0)
+        centred -= offset
+        spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / n)
+        self.scale = np.append(np.where(spread > 0, spread, np.inf), 1)
         padded = np.zeros((n + -n % PADDING, p + 1))
-        padded[:n, :p], padded[:n, p] = (matrix - self.centre[:p]) / self.scale[:p], 1
+        padded[:n, :p], padded[:n, p] = centred / self.scale[:p], 1
         self.by_feature = np.ascontiguousarray(padded.T)
         self.by_subject = np.ascontiguousarray(padded[:, :p], dtype=np.float32)
 
@@ -76,7 +81,7 @@ class Lasso:
 
     def path(self, truth: ArrayLike, lambdas: Floats, enough: int | None = None) -> LassoPath:
         """Solve at each of the falling `lambdas`, or until `enough` features have entered."""
-        columns, values, _ = self._trace(truth, np.ones(self.n, dtype=bool), lambdas, enough)
+        ((columns, values, _),) = self._traces([truth], [lambdas], enough)
         step, slot = np.nonzero(columns >= 0)
         column = columns[step, slot]
         used = np.flatnonzero(np.bincount(column))  # The intercept's column comes last.
@@ -84,6 +89,13 @@ class Lasso:
         dense[step, used.searchsorted(column)] = values[step, slot] / self.scale[column]
         intercepts = dense[:, -1] - dense @ self.centre[used]
         return LassoPath(lambdas[: len(dense)], intercepts, used[:-1], dense[:, :-1])
+
+    def last_coefficients(self, truths: ArrayLike, lambdas: Floats, enough: int) -> Floats:
+        """Where `path` would end for each row of `truths` and `lambdas`: (rows, features)."""
+        dense = np.zeros((len(lambdas), self.p + 2))  # Unused slots, -1, land in a spare column.
+        for row, (columns, values, _) in enumerate(self._traces(truths, lambdas, enough)):
+            dense[row, columns[-1]] = values[-1]
+        return dense[:, : self.p] / self.scale[: self.p]
 
     def held_out_scores(self, truth: ArrayLike, lambdas: Floats, folds: ArrayLike) -> Floats:
         """Each row's log odds, (lambdas, n), from the path fitted without its fold.
@@ -93,31 +105,41 @@ class Lasso:
         scores = np.full((len(lambdas), self.n), np.nan)
         for held_out in np.asarray(folds) == np.unique(folds)[:, None]:
             if len(set(np.asarray(truth)[~held_out].tolist())) == 2:
-                scores[:, held_out] = self._trace(truth, ~held_out, lambdas)[2][:, held_out]
+                ((_, _, fitted),) = self._traces([truth], [lambdas], None, np.flatnonzero(held_out))
+                scores[:, held_out] = fitted[:, held_out]
         return scores
 
-    def _trace(
-        self,
-        truth: ArrayLike,
-        training: NDArray[np.bool_],
-        lambdas: Floats,
-        enough: int | None = None,
-    ) -> tuple[Indices, Floats, Floats]:
+    def _traces(
+        self, truths: Any, lambdas: Any, enough: int | None, held_out: Indices = NO_ROWS
+    ) -> Iterator[tuple[Indices, Floats, Floats]]:
+        """A path for each row of `truths` and `lambdas`. Each overwrites the one before."""
         n, p, padded, room = self.n, self.p, len(self.by_subject), min(self.n, self.p) + 2
-        y, weight = np.zeros((2, padded))
-        y[:n], weight[:n] = truth, training / np.count_nonzero(training)
-        if not 1e-9 < y @ weight < 1 - 1e-9:
+        penalties = np.array(lambdas, dtype=np.float64, order="C")
+        weight, ys = np.zeros(padded), np.zeros((len(penalties), padded))
+        weight[:n], ys[:, :n] = 1 / (n - len(held_out)), truths
+        weight[held_out] = 0
+        if (np.abs(ys @ weight - 0.5) > 0.5 - 1e-9).any():
             raise ValueError("truth must hold both classes.")
-        shape = (len(lambdas), room)
-        columns, values = np.full(shape, -1, dtype=np.int64), np.empty(shape)
-        scores = np.empty((len(lambdas), padded))
-        steps = trace_path(
-            self.by_feature, self.by_subject, y, weight, np.array(lambdas, dtype=np.float64),
-            self.tolerance, enough or room, np.empty(room, np.int64), np.empty((room, room)),
-            np.empty((4, room)), np.empty((5, padded)), np.empty(p), np.empty(p, np.float32),
-            columns, values, scores,
+        spread, steps = self._spread(held_out), penalties.shape[1]
+        scratch = (
+            np.zeros(room, np.int64), np.empty((room, room)), np.zeros((4, room)),
+            np.empty((5, padded)), np.empty(p, np.float32),
         )  # fmt: skip
-        return columns[:steps], values[:steps], scores[:steps, :n]
+        columns, values = np.empty((steps, room), np.int64), np.empty((steps, room))
+        scores = np.empty((steps, padded))
+        for y, falling in zip(ys, penalties, strict=True):
+            taken = trace_path(
+                self.by_feature, self.by_subject, y, weight, spread, falling, self.tolerance,
+                enough or room, scratch, (columns, values, scores),
+            )  # fmt: skip
+            yield columns[:taken], values[:taken], scores[:taken, :n]
+
+    def _spread(self, held_out: Indices) -> Floats:
+        """Each feature's SD without some rows; huge if it is constant, so that it never enters."""
+        absent, count = self.by_feature[:-1, held_out], self.n - len(held_out)
+        squares = self.n * np.isfinite(self.scale[:-1]) - (absent**2).sum(axis=1)
+        variance = squares / count - (absent.sum(axis=1) / count) ** 2
+        return np.sqrt(np.where(variance > 1e-12, variance, 1e200))
 
 
 def validate(truth: ArrayLike, scores: Floats, folds: ArrayLike) -> Validation:

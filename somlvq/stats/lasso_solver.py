@@ -91,165 +91,123 @@ def _screen(by_subject: NDArray[np.float32], residual: Floats, out: NDArray[np.f
             )
 
 
-@inner
-def _solve(
-    features: Floats,
-    by_subject: NDArray[np.float32],
-    y: Floats,
-    weight: Floats,
-    spread: Floats,
-    penalty: float,
-    tolerance: float,
-    size: int,
-    active: Indices,
-    factor: Floats,
-    slots: Floats,
-    rows: Floats,
-    rough: NDArray[np.float32],
-) -> int:
-    """Move one fold's solution to `penalty`, in place; return the new number of active terms."""
-    n = len(y)
-    beta, pull, gradient, step = slots[0], slots[1], slots[2], slots[3]
-    score, residual, curvature, factored, change = rows[0], rows[1], rows[2], rows[3], rows[4]
-    may_enter, look, last_error, slow = False, True, 1e300, 0
-    for _ in range(MAX_ITERATIONS):
-        error = 0.0
-        for k in range(size):
-            gradient[k] = _dot(features, active[k], residual, n) - penalty * pull[k]
-            if abs(gradient[k]) > error:
-                error = abs(gradient[k])
-
-        entered = size
-        if error < tolerance or (may_enter and look):
-            _screen(by_subject, residual, rough)
-            # A copy of an active feature exceeds its bound by `error` at most, so it stays out.
-            slack = 2 * error + tolerance
-            for j in range(len(rough)):
-                if abs(rough[j]) < penalty * spread[j] + slack - SCREEN_ERROR:
-                    continue
-                exact = _dot(features, j, residual, n)
-                if abs(exact) < penalty * spread[j] + slack or size == len(active):
-                    continue
-                active[size] = j
-                pivot = _append(factor, size, active, features, factored, change)
-                if pivot > SMALLEST_PIVOT or size == entered:
-                    beta[size], pull[size] = 0.0, spread[j] if exact > 0 else -spread[j]
-                    gradient[size] = exact - penalty * pull[size]
-                    size += 1
-            look = size > entered
-            if error < tolerance and not look:
-                break
-
-        slow += error > 0.05 * last_error
-        last_error = error if size == entered else 1e300
-        if slow * 16 > size:
-            slow = 0
-            for i in range(n):
-                factored[i] = curvature[i]
-            for k in range(size):
-                _append(factor, k, active, features, factored, change)
-
-        for k in range(size):
-            step[k] = (gradient[k] - _dot(factor, k, step, k)) / factor[k, k]
-        for k in range(size - 1, -1, -1):
-            solved = step[k] / factor[k, k]
-            step[k] = solved
-            for m in range(k):
-                step[m] -= solved * factor[k, m]
-        for i in range(n):
-            change[i] = 0.0
-        slope = 0.0
-        for k in range(size):
-            feature, amount = active[k], step[k]
-            slope += amount * gradient[k]
-            for i in range(n):
-                change[i] += amount * features[feature, i]
-
-        # The best length under today's curvature, which holds while no score moves by over 1.
-        bend, largest = 1e-300, 1e-300
-        for i in range(n):
-            bend += curvature[i] * change[i] * change[i]
-            if weight[i] > 0 and abs(change[i]) > largest:
-                largest = abs(change[i])
-        length = slope / bend if slope / bend < 1 / largest else 1 / largest
-        leaving = 0
-        for k in range(1, size):
-            if (beta[k] + length * step[k]) * pull[k] < 0:
-                length, leaving = -beta[k] / step[k], k
-        for k in range(size):
-            beta[k] += length * step[k]
-        may_enter = leaving == 0  # Else a feature could enter and leave for ever.
-        if leaving:
-            _remove(factor, leaving, size)
-            size, last_error = size - 1, 1e300
-            for k in range(leaving, size):
-                active[k], beta[k], pull[k] = active[k + 1], beta[k + 1], pull[k + 1]
-        if length > 0:
-            for i in range(n):
-                score[i] += length * change[i]
-                chance = 1 / (1 + math.exp(-score[i]))
-                residual[i] = weight[i] * (y[i] - chance)
-                curvature[i] = weight[i] * chance * (1 - chance)
-    return size
-
-
-@inner
-def _start(features: Floats, y: Floats, weight: Floats, spread: Floats, rows: Floats) -> float:
-    """Set a fold to its intercept-only model; return that intercept."""
-    n = len(y)
-    share = 0.0
-    for i in range(n):
-        share += weight[i] * y[i]
-    for j in range(len(spread)):
-        mean, square = 0.0, 0.0
-        for i in range(n):
-            mean += weight[i] * features[j, i]
-            square += weight[i] * features[j, i] * features[j, i]
-        variance = square - mean * mean
-        spread[j] = math.sqrt(variance) if variance > 1e-12 else 1e100  # Constant: never enters.
-    intercept = math.log(share / (1 - share))
-    for i in range(n):
-        rows[0, i] = intercept
-        rows[1, i] = weight[i] * (y[i] - share)
-        rows[2, i] = rows[3, i] = weight[i] * share * (1 - share)
-    return intercept
-
-
 @kernel
 def trace_path(
     features: Floats,
     by_subject: NDArray[np.float32],
     y: Floats,
     weight: Floats,
+    spread: Floats,
     penalties: Floats,
     tolerance: float,
     enough: int,
-    active: Indices,
-    factor: Floats,
-    slots: Floats,
-    rows: Floats,
-    spread: Floats,
-    rough: NDArray[np.float32],
-    path_features: Indices,
-    path_values: Floats,
-    path_scores: Floats,
+    scratch: tuple[Indices, Floats, Floats, Floats, NDArray[np.float32]],
+    results: tuple[Indices, Floats, Floats],
 ) -> int:
     """Follow one fold down the path until it holds `enough` features; return the steps taken.
 
-    The arguments from `active` to `rough` are scratch space, and the last three get the results.
+    `results` gets each step's active features, their coefficients and every row's score. It is one
+    long function because numba optimises a callee again in each caller.
     """
-    slots[0, 0], slots[1, 0] = _start(features, y, weight, spread, rows), 0.0
-    active[0], size = len(spread), np.int64(1)
-    factor[0, 0] = 0.5  # Any guess: the line search corrects it.
+    active, factor, slots, rows, rough = scratch
+    path_features, path_values, path_scores = results
+    beta, pull, gradient, step = slots[0], slots[1], slots[2], slots[3]
+    score, residual, curvature, factored, change = rows[0], rows[1], rows[2], rows[3], rows[4]
+    n, share = len(y), 0.0
+    for i in range(n):
+        share += weight[i] * y[i]
+    active[0], beta[0], pull[0], size = len(spread), math.log(share / (1 - share)), 0.0, np.int64(1)
+    factor[0, 0] = math.sqrt(share * (1 - share))
+    for i in range(n):
+        score[i], residual[i] = beta[0], weight[i] * (y[i] - share)
+        curvature[i] = factored[i] = weight[i] * share * (1 - share)
+
     for index in range(len(penalties)):
-        size = _solve(
-            features, by_subject, y, weight, spread, penalties[index], tolerance,
-            size, active, factor, slots, rows, rough,
-        )  # fmt: skip
-        for k in range(size):
-            path_features[index, k], path_values[index, k] = active[k], slots[0, k]
-        for i in range(len(y)):
-            path_scores[index, i] = rows[0, i]
+        penalty = penalties[index]
+        may_enter, look, last_error, slow = False, True, 1e300, 0
+        for _ in range(MAX_ITERATIONS):
+            error = 0.0
+            for k in range(size):
+                gradient[k] = _dot(features, active[k], residual, n) - penalty * pull[k]
+                if abs(gradient[k]) > error:
+                    error = abs(gradient[k])
+
+            entered = size
+            if error < tolerance or (may_enter and look):
+                _screen(by_subject, residual, rough)
+                # A copy of an active feature exceeds its bound by `error` at most, so it stays out.
+                slack = 2 * error + tolerance
+                for j in range(len(rough)):
+                    if abs(rough[j]) < penalty * spread[j] + slack - SCREEN_ERROR:
+                        continue
+                    exact = _dot(features, j, residual, n)
+                    if abs(exact) < penalty * spread[j] + slack or size == len(active):
+                        continue
+                    active[size] = j
+                    pivot = _append(factor, size, active, features, factored, change)
+                    if pivot > SMALLEST_PIVOT or size == entered:
+                        beta[size], pull[size] = 0.0, spread[j] if exact > 0 else -spread[j]
+                        gradient[size] = exact - penalty * pull[size]
+                        size += 1
+                look = size > entered
+                if error < tolerance and not look:
+                    break
+
+            slow += error > 0.05 * last_error
+            last_error = error if size == entered else 1e300
+            if slow * 16 > size:
+                slow = 0
+                for i in range(n):
+                    factored[i] = curvature[i]
+                for k in range(size):
+                    _append(factor, k, active, features, factored, change)
+
+            for k in range(size):
+                step[k] = (gradient[k] - _dot(factor, k, step, k)) / factor[k, k]
+            for k in range(size - 1, -1, -1):
+                solved = step[k] / factor[k, k]
+                step[k] = solved
+                for m in range(k):
+                    step[m] -= solved * factor[k, m]
+            for i in range(n):
+                change[i] = 0.0
+            slope = 0.0
+            for k in range(size):
+                feature, amount = active[k], step[k]
+                slope += amount * gradient[k]
+                for i in range(n):
+                    change[i] += amount * features[feature, i]
+
+            # The best length under today's curvature, which holds while no score moves by over 1.
+            bend, largest = 1e-300, 1e-300
+            for i in range(n):
+                bend += curvature[i] * change[i] * change[i]
+                if weight[i] > 0 and abs(change[i]) > largest:
+                    largest = abs(change[i])
+            length = slope / bend if slope / bend < 1 / largest else 1 / largest
+            leaving = np.int64(0)  # A plain 0 would have `_remove` compiled twice.
+            for k in range(1, size):
+                if (beta[k] + length * step[k]) * pull[k] < 0:
+                    length, leaving = -beta[k] / step[k], k
+            for k in range(size):
+                beta[k] += length * step[k]
+            may_enter = leaving == 0  # Else a feature could enter and leave for ever.
+            if leaving:
+                _remove(factor, leaving, size)
+                size, last_error = size - 1, 1e300
+                for k in range(leaving, size):
+                    active[k], beta[k], pull[k] = active[k + 1], beta[k + 1], pull[k + 1]
+            if length > 0:
+                for i in range(n):
+                    score[i] += length * change[i]
+                    chance = 1 / (1 + math.exp(-score[i]))
+                    residual[i] = weight[i] * (y[i] - chance)
+                    curvature[i] = weight[i] * chance * (1 - chance)
+
+        for k in range(len(active)):
+            path_features[index, k], path_values[index, k] = active[k] if k < size else -1, beta[k]
+        for i in range(n):
+            path_scores[index, i] = score[i]
         if size > enough:
             return index + 1
     return len(penalties)

@@ -97,13 +97,15 @@ def odds_ratio(coefficient: float, error: float) -> dict[str, Any]:
     return {"odds_ratio": value, "interval": interval, "p": float(wald_p(coefficient, error))}
 
 
-def score_test_p(candidates: Floats, truth: ArrayLike, given: Floats) -> Floats:
-    """Rao's test of adding each column of `candidates` to the logistic model on `given`.
+def score_test_p(
+    candidates: Floats, truth: ArrayLike, given: Floats, coefficients: ArrayLike
+) -> Floats:
+    """Rao's test of adding each column of `candidates` to the model fitted on `given`.
 
     It needs no fit per candidate and, unlike Wald's test, keeps its power under separation.
     """
     design = np.column_stack([np.ones(len(given)), given])
-    chance = expit(design @ fit_logistic(given, truth).coefficients)
+    chance = expit(design @ coefficients)
     root = np.sqrt(chance * (1 - chance))[:, None]
     centred = candidates - candidates.mean(axis=0)
     weighted = centred * root
