@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from somlvq.cli.options import Jobs
-from somlvq.cli.study import MovedManifest
 from somlvq.parallel import Workers
 
 
@@ -14,7 +13,7 @@ def export(
     out: Path | None = None,
     subject: list[str] | None = None,
     dicom_seg: bool = False,
-    manifest: MovedManifest = None,
+    manifest: Path | None = None,
     jobs: Jobs = None,
 ) -> None:
     """Write each tumour's neurons and evidence as NIfTI, for ITK-SNAP or 3D Slicer.
@@ -22,13 +21,15 @@ def export(
     Parameters
     ----------
     study
-        The folder that `train` wrote.
+        The folder that `train` or `validate` wrote, or the viewer's folder of `predict`.
     out
         Where to write; by default STUDY/export.
     subject
         Export only this subject. May be repeated.
     dicom_seg
         Also write a DICOM SEG where the fixed image is DICOM. It holds the source images' UIDs.
+    manifest
+        The cases' manifest. A study knows its own, unless that has moved.
     """
     from somlvq.study.viewing_export import export_study
 

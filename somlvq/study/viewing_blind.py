@@ -9,15 +9,17 @@ from somlvq.output import write_json
 from somlvq.parallel import say
 from somlvq.report.viewer.blinded import write_blinded
 from somlvq.report.viewer.index import read_cohort
-from somlvq.study.viewing import VIEWER, viewed_cases
+from somlvq.study.viewing import viewed_cases, viewer_in
 
 KEYS = "readings"
 CODE_LETTERS = "BCDFGHJKLMNPQRSTVWXZ"  # No spreadsheet takes these for a number or a date.
 
 
-def blind_study(study: Path, out: Path, *, cohorts: Sequence[str] = ()) -> Path:
+def blind_study(study: str | Path, out: str | Path, *, cohorts: Sequence[str] = ()) -> Path:
     """Write a blinded viewer of the study's cases into the new folder `out`; return its page."""
-    records = viewed_cases(study, cohorts, "cohort", lambda case: case.cohort)
+    study, out = Path(study), Path(out)
+    viewer = viewer_in(study)
+    records = viewed_cases(viewer, cohorts, "cohort", lambda case: case.cohort)
     if out.exists() and any(out.iterdir()):
         raise InputError(
             f"{out} is not empty, and a reader would get all that it holds. Choose a new folder."
@@ -28,8 +30,8 @@ def blind_study(study: Path, out: Path, *, cohorts: Sequence[str] = ()) -> Path:
     cases = {f"{reading}-{at:03d}": record for at, record in enumerate(records, 1)}
 
     # The model's calls are kept as they are now, since the study may be trained again meanwhile.
-    cohort = read_cohort(study / VIEWER)
-    trained_on = {tumour["subject"] for tumour in cohort["training"]}
+    cohort = read_cohort(viewer)
+    trained_on = {tumour["subject"] for tumour in cohort["training"] if tumour["shown"]}
     key = {
         "classes": cohort["classes"],
         "positive": cohort["positive"],
@@ -46,7 +48,7 @@ def blind_study(study: Path, out: Path, *, cohorts: Sequence[str] = ()) -> Path:
     }
     key_path = study / KEYS / f"{reading}.json"
     write_json(key_path, key)
-    page = write_blinded(study / VIEWER, out, reading, cases)
+    page = write_blinded(viewer, out, reading, cases)
     say(f"Give the reader {out}, with its {len(cases)} cases. Keep the key, {key_path}, from them.")
     say("Score the calls that they save with `somlvq readers STUDY CALLS`.")
     return page

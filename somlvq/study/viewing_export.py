@@ -1,5 +1,6 @@
 """Exporting each tumour's neurons and evidence on its fixed image's grid."""
 
+import json
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -9,52 +10,79 @@ import numpy as np
 from numpy.typing import NDArray
 
 from somlvq.errors import InputError, Problem, raise_problems
-from somlvq.io.grid import Grid
+from somlvq.io.grid import Grid, moved
 from somlvq.io.images import read_volume
-from somlvq.io.volume import Volume
-from somlvq.output import file_stem, write_csv
+from somlvq.io.manifest import read_manifest
+from somlvq.output import file_stem, write_json
 from somlvq.parallel import Workers, say
-from somlvq.prepare.grids import Box
 from somlvq.report.viewer import CaseRecord
 from somlvq.report.viewer.boxes import box_labels
 from somlvq.report.viewer.casefile import read_case
 from somlvq.report.viewer.index import read_cohort
 from somlvq.report.viewer.labelmaps import neuron_names, write_colour_tables, write_nifti
-from somlvq.study.folder import Study
-from somlvq.study.viewing import VIEWER, viewed_cases
-from somlvq.subject import Subject
+from somlvq.study.folder import MODEL, Study
+from somlvq.study.viewing import viewed_cases, viewer_in
+from somlvq.subject import Manifest, Subject
 
-COLUMNS = ("subject", "folder", "evidence_above_zero", "evidence_below_zero", "dicom_seg")
+MODEL_RECORD = "model.json"
+MODEL_FACTS = ("classes", "positive", "channels", "grid", "neurons", "prototypes")
 
 
 def export_study(
-    study: Path,
-    out: Path | None = None,
+    study: str | Path,
+    out: str | Path | None = None,
     *,
     subjects: Sequence[str] = (),
     dicom_seg: bool = False,
     manifest: Path | None = None,
     workers: Workers = Workers(),
 ) -> Path:
-    """Export the study's cases, or only `subjects`, to `out` or STUDY/export; return the folder."""
-    out = out or study / "export"
-    records = viewed_cases(study, subjects, "subject", lambda case: case.subject)
-    opened = Study(study, manifest)
-    rows = {row.id: row for row in (*opened.development_subjects(), *opened.tested_subjects())}
-    cohort = read_cohort(study / VIEWER)
-    model = {key: cohort[key] for key in ("positive", "neurons")}
-    export = partial(_export_case, study / VIEWER, out, model, dicom_seg)
-    cases = [(record, rows[record.subject]) for record in records]
-    outcomes = list(workers.map(export, cases, "Exporting"))
-    exported = [outcome for outcome in outcomes if not isinstance(outcome, Problem)]
-    write_colour_tables(out, cohort)
-    write_csv(out / "subjects.csv", COLUMNS, exported)
+    """Export every case, or only `subjects`, to `out` or STUDY/export; return the folder."""
+    study = Path(study)
+    viewer, out = viewer_in(study), Path(out or study / "export")
+    records = viewed_cases(viewer, subjects, "subject", lambda case: case.subject)
+    rows = _rows(_manifest(study, manifest), records)
+    cohort = read_cohort(viewer)
+    model = {key: cohort[key] for key in MODEL_FACTS}
+    _claim(out, model)
+    write_colour_tables(out, model)
+    export = partial(_export_case, viewer, out, model, dicom_seg)
+    outcomes = list(workers.map(export, list(zip(records, rows, strict=True)), "Exporting"))
+    if dicom_seg and (without := outcomes.count(False)):
+        say(f"{without} of {len(rows)} subjects have no SEG, as their fixed image is not DICOM.")
     raise_problems(outcome for outcome in outcomes if isinstance(outcome, Problem))
-    if dicom_seg and (without := sum(not has_seg for *_, has_seg in exported)):
-        say(
-            f"{without} of {len(exported)} subjects have no SEG, as their fixed image is not DICOM."
-        )
     return out
+
+
+def _manifest(study: Path, given: Path | None) -> Manifest:
+    if given:
+        return read_manifest(given)
+    if not (study / MODEL).exists():
+        raise InputError(f"Say with --manifest which manifest the cases in {study} came from.")
+    return Study(study).manifest
+
+
+def _rows(manifest: Manifest, records: Sequence[CaseRecord]) -> list[Subject]:
+    rows = {row.id: row for row in manifest.subjects if row.fixed_channel in row.images}
+    raise_problems(
+        Problem(record.subject, None, f"{manifest.path} has no row with its image. Put it back.")
+        for record in records
+        if record.subject not in rows
+    )
+    return [rows[record.subject] for record in records]
+
+
+def _claim(out: Path, model: Mapping[str, Any]) -> None:
+    """Another model's labels would take this one's names and colours, so they may not mix."""
+    record = out / MODEL_RECORD
+    if not record.exists():
+        return write_json(record, model)
+    try:
+        is_ours = json.loads(record.read_bytes()) == model
+    except ValueError:
+        is_ours = False
+    if not is_ours:
+        raise InputError(f"{out} holds another model's export. Delete it, or choose another --out.")
 
 
 def _export_case(
@@ -63,17 +91,19 @@ def _export_case(
     model: Mapping[str, Any],
     dicom_seg: bool,
     case: tuple[CaseRecord, Subject],
-) -> tuple[Any, ...] | Problem:
-    """Write one subject's folder, and return its row of subjects.csv."""
+) -> bool | Problem:
+    """Write one subject's folder, and say whether it has a SEG."""
     record, subject = case
     folder = out / file_stem(subject.id)
     try:
         stored = read_case(viewer, record.file)
         fixed = read_volume(subject.images[subject.fixed_channel])
-        labels = _on_grid(stored["tumour"], fixed)
-        shares, above, below = _signed_shares(stored["reason"], model["positive"])
+        labels = _on_grid(stored["tumour"], fixed.grid)
+        evidence = _evidence(stored["reason"], model["positive"])
         write_nifti(folder / "neurons.nii.gz", labels, fixed.affine)
-        write_nifti(folder / "evidence.nii.gz", np.float32([0, *shares])[labels], fixed.affine)
+        shares = np.array([0, *evidence["shares"]], np.float32)
+        write_nifti(folder / "evidence.nii.gz", shares.take(labels), fixed.affine)
+        write_json(folder / "evidence.json", {"subject": subject.id} | evidence)
         if has_seg := dicom_seg and bool(fixed.files):
             from somlvq.report.viewer.seg import write_seg
 
@@ -88,20 +118,34 @@ def _export_case(
             )
     except InputError as error:
         return Problem(subject.id, f"image_{subject.fixed_channel}", str(error))
-    return subject.id, folder.name, above, below, has_seg
+    return has_seg
 
 
-def _on_grid(box: dict[str, Any], fixed: Volume) -> NDArray[np.uint16]:
+def _on_grid(box: dict[str, Any], grid: Grid) -> NDArray[np.uint16]:
     """A case's labels on the whole fixed image, in the order that its file stores it."""
     crop = Grid(tuple(box["size"]), np.array(box["index_to_lps"]))
-    if crop.reordering_to(fixed.grid) is None:
-        raise InputError("Its grid has changed since the study ran. Run `somlvq train` again.")
-    whole = Box(fixed.affine, fixed.values.shape).sample(crop.image(box_labels(box)), nearest=True)
-    return np.nan_to_num(whole, copy=False).astype(np.uint16)
+    if (reordering := crop.reordering_to(grid)) is not None:
+        labels = box_labels(box).T
+        inside = labels.nonzero()
+        places = moved(reordering, np.transpose(inside)).astype(np.intp)
+        if (places >= 0).all() and (places < grid.size).all():
+            whole = np.zeros(grid.size[::-1], np.uint16)
+            whole.T[tuple(places.T)] = labels[inside]
+            return whole
+    raise InputError(
+        "Its grid is not the one that the viewer was drawn from. Put the earlier image back, or "
+        "run the command that wrote the viewer again."
+    )
 
 
-def _signed_shares(reason: Mapping[str, Any], positive: str) -> tuple[Any, str, str]:
-    """Each neuron's share, and the classes that it speaks for above and below zero."""
-    if reason["against"] == positive:
-        return np.negative(reason["shares"]), reason["against"], reason["towards"]
-    return reason["shares"], reason["towards"], reason["against"]
+def _evidence(reason: Mapping[str, Any], positive: str) -> dict[str, Any]:
+    """The reason, turned so that the positive class lies above zero whenever it takes part."""
+    sign = -1 if reason["against"] == positive else 1
+    above, below = (reason["towards"], reason["against"])[::sign]
+    return {
+        "prediction": reason["towards"],
+        "above_zero": above,
+        "below_zero": below,
+        "offset": sign * reason["offset"],
+        "shares": [sign * share for share in reason["shares"]],
+    }

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from somlvq.errors import InputError, Problem, raise_problems
-from somlvq.io.tables import fold, read_table
+from somlvq.io.tables import read_table
+from somlvq.io.words import aligned, fold
 from somlvq.output import write_csv, write_json
 from somlvq.parallel import say
 from somlvq.report.parts import show_p, show_proportion
@@ -141,7 +142,6 @@ def _describe(score: Json) -> list[str]:
         name = "specificity" if is_negative else "sensitivity"
         shown = (show_proportion(side["by_class"][label]) for side in (reader, model))
         rows.append((f"{name} ({label})", *shown))
-    widths = [max(len(row[column]) for row in rows) for column in range(2)]
     cautions = {
         "not_called": "Not called, and left out of both columns",
         "unlabelled": "Without a label, so counted only in the agreement",
@@ -149,7 +149,7 @@ def _describe(score: Json) -> list[str]:
     }
     return [
         f"Reader {score['reader']}, reading {score['reading']} (counts and 95% intervals)",
-        *(f"  {name:{widths[0]}}  {ours:{widths[1]}}  {its}" for name, ours, its in rows),
+        *(f"  {line}" for line in aligned(rows)),
         f"  They agree on {show_proportion(score['agreement'])}.",
         f"  Only the reader was right on {score['only_reader_right']}, only the model on "
         f"{score['only_model_right']} (exact McNemar p {show_p(score['mcnemar_p'])}).",

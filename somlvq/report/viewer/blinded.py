@@ -34,7 +34,8 @@ def write_blinded(viewer: Path, out: Path, reading: str, cases: Mapping[str, Cas
 
 
 def _images_only(case: Mapping[str, Any]) -> dict[str, Any]:
-    return {region: case[region] and _unplaced(case[region]) for region in ("tumour", "reference")}
+    boxes = {region: case[region] and _unplaced(case[region]) for region in ("tumour", "reference")}
+    return boxes | {"means": case["means"]}
 
 
 def _unplaced(box: dict[str, Any]) -> dict[str, Any]:

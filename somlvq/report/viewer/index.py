@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from somlvq.output import plain, write_bytes
 from somlvq.report.viewer.casefile import CASES
-from somlvq.report.viewer.neurons import neuron_colours, neuron_words
+from somlvq.report.viewer.neurons import contrast_phases, neuron_colours, neuron_words
 from somlvq.report.viewer.scripts import as_script, read_script
 
 if TYPE_CHECKING:
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 COHORT = "cohort.js"
 CASE_SCRIPTS = ("common", "grids", "neurons", "volume", "panel", "lightbox", "controls", "case")
-# What `store_case` and an interrupted write leave. Nothing else is ours to delete.
-OUR_CASE_FILE = re.compile(r".*-[0-9a-f]{16}\.js")
+# What `write_case` and an interrupted write leave. Nothing else is ours to delete.
+OUR_CASE_FILE = re.compile(r".*-[0-9a-f]{16}\.(js|jpg)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,32 +67,32 @@ def write_index(
     grid = classifier.mapper_.som_.weights_.shape[:2]
     standardised = classifier.mapper_.som_.weights_.reshape(-1, len(divisors))
     calibrated = classifier.mapper_.neuron_values().reshape(-1, len(divisors))
-    lvq = classifier.lvq_
+    lvq, phases = classifier.lvq_, contrast_phases(calibrated, divisors)
+    cases = [_as_json(record) for record in records]
     cohort = {
         "title": title,
         "classes": classes,
         "channels": [
-            {"name": channel, "divisor": None if divisor == "none" else divisor}
-            for channel, divisor in divisors.items()
+            {
+                "name": channel,
+                "divisor": None if divisor == "none" else divisor,
+                "unenhanced": phases.get(at),
+            }
+            for at, (channel, divisor) in enumerate(divisors.items())
         ],
         "grid": grid,
         "neurons": {
             "values": calibrated.tolist(),
             "colours": neuron_colours(standardised).tolist(),
-            "words": neuron_words(calibrated, standardised, divisors),
+            "words": neuron_words(calibrated, standardised, list(divisors), phases),
         },
         "positive": positive,
         "prototypes": [
             {"label": str(label), "map": _short(prototype)}
             for label, prototype in zip(lvq.prototype_labels_, lvq.prototypes_, strict=True)
         ],
-        "training": [
-            {"subject": subject, "label": label, "map": row}
-            for subject, label, row in zip(
-                training.subjects, training.labels, _short(training.maps), strict=True
-            )
-        ],
-        "cases": [_as_json(record) for record in records],
+        "training": _describe_training(training, cases),
+        "cases": cases,
     }
     return write_page(folder, cohort, ("reason", "overview"))
 
@@ -107,7 +107,7 @@ def write_page(folder: Path, cohort: Mapping[str, Any], mode_scripts: Sequence[s
     write_bytes(folder / "index.html", (page / "index.html").read_bytes())
     listed = {case["file"] for case in cohort["cases"]}
     for path in (folder / CASES).glob("*"):
-        if path.name not in listed and OUR_CASE_FILE.fullmatch(path.name):
+        if path.stem not in listed and OUR_CASE_FILE.fullmatch(path.name):
             path.unlink()
     return folder / "index.html"
 
@@ -120,6 +120,22 @@ def read_cases(folder: Path) -> list[CaseRecord]:
     """The cases of the viewer at `folder`; none if there is no viewer."""
     cases = read_cohort(folder)["cases"] if (folder / COHORT).exists() else []
     return [CaseRecord(**case) for case in cases]
+
+
+def _describe_training(training: Training, cases: Sequence[Mapping[str, Any]]) -> list[Any]:
+    """`shown` says that the case with this id is this tumour; another cohort may reuse the ids."""
+    maps = {case["subject"]: case["map"] for case in cases}
+    return [
+        {
+            "subject": subject,
+            "label": label,
+            "map": row,
+            "shown": subject in maps and np.allclose(row, maps[subject], rtol=0, atol=1e-4),
+        }
+        for subject, label, row in zip(
+            training.subjects, training.labels, _short(training.maps), strict=True
+        )
+    ]
 
 
 def _as_json(record: CaseRecord) -> dict[str, Any]:

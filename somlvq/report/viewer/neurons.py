@@ -35,36 +35,38 @@ def neuron_colours(standardised: NDArray[np.float64]) -> NDArray[np.uint8]:
 
 
 def neuron_words(
-    calibrated: NDArray[np.float64], standardised: NDArray[np.float64], divisors: Mapping[str, str]
+    calibrated: NDArray[np.float64],
+    standardised: NDArray[np.float64],
+    channels: list[str],
+    phases: Mapping[int, int],
 ) -> list[str]:
     """Describe each neuron against the training tumours' tissue: "dark on t2w, enhances little"."""
-    channels = list(divisors)
-    phases = _contrast_phases(calibrated, divisors)
-    plain = [at for at in range(len(channels)) if not any(at in later for later in phases.values())]
-    uptakes = [_uptake(calibrated, channels, base, later) for base, later in phases.items()]
+    plain = [at for at in range(len(channels)) if at not in phases]
+    uptakes = [
+        _uptake(calibrated, channels, base, [at for at in phases if phases[at] == base])
+        for base in dict.fromkeys(phases.values())
+    ]
     return [
         ", ".join([_brightness(row, channels, plain), *(uptake[neuron] for uptake in uptakes)])
         for neuron, row in enumerate(standardised)
     ]
 
 
-def _contrast_phases(
-    calibrated: NDArray[np.float64], divisors: Mapping[str, str]
-) -> dict[int, list[int]]:
-    """Channels by the unenhanced one that divides them, if tumours are really brighter on them.
+def contrast_phases(calibrated: NDArray[np.float64], divisors: Mapping[str, str]) -> dict[int, int]:
+    """For each contrast phase, the unenhanced channel that divides it; both by position.
 
-    Opposed-phase and diffusion images may share a divisor too, and they do not enhance.
+    Opposed-phase and diffusion images may share a divisor too, but tumours are no brighter on them.
     """
     channels = list(divisors)
-    phases: dict[int, list[int]] = {}
+    phases = {}
     for at, divisor in enumerate(divisors.values()):
-        if divisors.get(divisor) != divisor:
+        if divisor == "none" or divisors.get(divisor) != divisor:
             continue
         base = channels.index(divisor)
         if calibrated[:, base].min() > 0:
             gain = np.median(calibrated[:, at] / calibrated[:, base]) - 1
             if gain > LEAST_ENHANCEMENT:
-                phases.setdefault(base, []).append(at)
+                phases[at] = base
     return phases
 
 
@@ -76,7 +78,8 @@ def _brightness(row: NDArray[np.float64], channels: list[str], plain: list[int])
             grades.setdefault(grade, []).append(channels[at])
     if not grades:
         names = [channels[at] for at in plain]
-        grades["intermediate"] = names if len(names) <= 2 else ["every channel"]
+        is_every = len(names) == len(channels) > 2
+        grades["intermediate"] = ["every channel"] if is_every else names[:MOST_CHANNELS_NAMED]
     return ", ".join(f"{grade} on {' and '.join(names)}" for grade, names in grades.items())
 
 
@@ -87,7 +90,8 @@ def _uptake(
     peaks = gains.max(axis=1)
     grades = np.digitize((peaks - peaks.mean()) / (peaks.std() or 1), GRADE_LIMITS)
     return [
-        f"enhances {ENHANCEMENT[grade]} ({peak:+.0%} on {channels[later[phase]]})"
+        f"enhances {ENHANCEMENT[grade]}"
+        + (f" (most on {channels[later[phase]]})" * (len(later) > 1))
         if peak >= LEAST_ENHANCEMENT
         else "hardly enhances"
         for peak, grade, phase in zip(peaks, grades, gains.argmax(axis=1), strict=True)

@@ -1,6 +1,7 @@
 """Small synthetic cohorts, written as viewers through the public functions."""
 
 from dataclasses import dataclass
+from itertools import permutations, product
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,12 @@ from somlvq.prepared import Crop, Crops
 from somlvq.report.viewer import CaseRecord, Training, write_case, write_index
 
 SPACING = np.diag([2.0, 3.0, 5.0, 1.0])
+ORIENTATIONS = [
+    np.eye(3)[:, order] * signs
+    for order, signs in product(permutations(range(3)), product([1, -1], repeat=3))
+]
+AWKWARD = ["<img src=x onerror=alert(1)>", "</script>", "../x", "$a^$", "=1+1", "__proto__"]
+AWKWARD += ["a&b=c#d %41+", "Nieré \u2028\"'\\"]
 
 
 def synthetic_crops(seed, channels=2, shift=0.0, shape=(5, 12, 16), index_to_lps=SPACING):
@@ -20,6 +27,19 @@ def synthetic_crops(seed, channels=2, shift=0.0, shape=(5, 12, 16), index_to_lps
     mask[1:-1, 2:-2, 2 : shape[2] - 2 - seed % 3] = True
     reference = Crop(values[:, :3, :6, :6] / 2, mask[:3, :6, :6], index_to_lps)
     return Crops(Crop(values, mask, index_to_lps), (), reference)
+
+
+def marked_crops(axes):
+    """A box with one bright voxel, on the patient's left, front and top."""
+    shape = (7, 9, 11)
+    index_to_lps = np.eye(4)
+    index_to_lps[:3, :3] = axes
+    indices = np.moveaxis(np.indices(shape)[::-1], 0, -1)
+    positions = (indices - indices.mean(axis=(0, 1, 2))) @ axes.T
+    distances = np.linalg.norm(positions - [6, -6, 6], axis=-1)
+    marker = distances == distances.min()
+    values = np.broadcast_to(np.where(marker, 900, 100), (2, *shape)).astype(np.float32)
+    return Crops(Crop(values, marker, index_to_lps), (), None)
 
 
 @dataclass

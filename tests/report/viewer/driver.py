@@ -62,6 +62,9 @@ class Viewer:
         content = base64.b64decode(picture.partition(",")[2])
         return np.asarray(Image.open(io.BytesIO(content)).convert("RGB"), dtype=int)
 
+    def picture_of(self, element):
+        return np.asarray(Image.open(io.BytesIO(element.screenshot())).convert("RGB"))
+
     def centres(self, shape, spacing, panel=0):
         """Where each row and column of a slice must lie if it fills the panel in true aspect."""
         box = self._canvas(panel).bounding_box()

@@ -1,14 +1,18 @@
 """One case in the browser: its pictures, and their link to the map."""
 
-from itertools import permutations, product
+import re
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from somlvq.prepared import Crop, Crops
 from somlvq.report.viewer.index import read_cohort
-from tests.report.viewer.cohorts import synthetic_cohort, synthetic_crops
+from tests.report.viewer.cohorts import (
+    ORIENTATIONS,
+    marked_crops,
+    synthetic_cohort,
+    synthetic_crops,
+)
 
 GRID = (3, 4)
 SLICE = ((12, 16), (3.0, 2.0))  # Rows and columns, and their spacing.
@@ -65,7 +69,7 @@ def test_pointing_at_a_voxel_shows_its_neuron_and_calibrated_values(viewer, coho
     raw = cohort.crops["P2"].tumour.values[:, *voxel]
     assert [float(value) for value in values] == pytest.approx(raw / [100, 200], abs=0.006)
     assert name == f"Neuron {cohort.neurons('P2')[voxel] + 1}"
-    assert viewer.texts(".case .neuron h3") == [name]
+    assert viewer.texts(".case .neuron h3 b") == [name]
 
 
 def test_the_overlay_gives_each_voxel_its_neurons_colour(viewer, cohort):
@@ -123,19 +127,6 @@ def test_the_scale_bar_is_true_and_the_reference_has_its_contour(viewer, cohort)
     assert outline.min(axis=0) == pytest.approx(corner, abs=2)
 
 
-def marked_crops(axes):
-    """A box with one bright voxel, on the patient's left, front and top."""
-    shape = (7, 9, 11)
-    index_to_lps = np.eye(4)
-    index_to_lps[:3, :3] = axes
-    indices = np.moveaxis(np.indices(shape)[::-1], 0, -1)
-    positions = (indices - indices.mean(axis=(0, 1, 2))) @ axes.T
-    distances = np.linalg.norm(positions - [6, -6, 6], axis=-1)
-    marker = distances == distances.min()
-    values = np.broadcast_to(np.where(marker, 900, 100), (2, *shape)).astype(np.float32)
-    return Crops(Crop(values, marker, index_to_lps), (), None)
-
-
 def marker_side(viewer):
     """Whether the marker is right (1) or left (-1) of the middle, and below or above it."""
     pixels = viewer.pixels().min(axis=-1)
@@ -144,15 +135,14 @@ def marker_side(viewer):
 
 
 def test_the_patients_left_is_on_the_screens_right_in_every_storage_orientation(viewer, cohort):
-    orientations = list(product(permutations(range(3)), product([1, -1], repeat=3)))
-    for number, (order, signs) in enumerate(orientations):
-        cohort.add(f"M{number}", marked_crops(3.0 * np.eye(3)[:, order] * signs))
+    for number, axes in enumerate(ORIENTATIONS):
+        cohort.add(f"M{number}", marked_crops(3.0 * axes))
     cohort.write()
     viewer.page.set_viewport_size({"width": 800, "height": 400})
 
-    for number in range(len(orientations)):
+    for number, axes in enumerate(ORIENTATIONS):
         viewer.open(cohort.folder, f"M{number}")
-        assert marker_side(viewer) == (1, -1), orientations[number]
+        assert marker_side(viewer) == (1, -1), axes
         assert viewer.texts(".side")[:4] == ["R", "L", "A", "P"]
 
 
@@ -169,6 +159,21 @@ def test_a_coronal_oblique_scan_opens_in_its_own_plane(viewer, cohort):
     viewer.page.get_by_role("button", name="Sagittal").click()
     assert viewer.texts(".side")[:4] == ["AL", "PR", "S", "I"]
     assert marker_side(viewer) == (-1, -1)
+
+
+def test_the_reasons_add_up_to_the_score_and_light_their_tissue(viewer, cohort):
+    viewer.open(cohort.folder, "P1")
+    crop = cohort.crops["P1"].tumour
+    reason = cohort.classifier.explain(crop.values[:, crop.mask].T / [100, 200])
+    totals = [float(text.split()[0]) for text in viewer.texts(".reasons h3 .hint")]
+    assert totals[0] - totals[1] == pytest.approx(reason.shares.sum(), abs=0.002)
+    assert f"{reason.score:+.2f} for {reason.label}" in viewer.texts(".balance")[0]
+
+    row = viewer.page.locator(".reasons button").first
+    listed = np.array(re.findall(r"\d+", row.get_attribute("title")), int) - 1
+    assert row.text_content().endswith(f"{reason.shares[listed].sum():.3f}")
+    row.click()
+    assert_array_equal(lit(viewer, 0), np.isin(cohort.neurons("P1")[4 - viewer.slice], listed))
 
 
 def test_the_most_similar_tumours_are_each_classs_nearest_but_itself(viewer, cohort):
@@ -202,7 +207,7 @@ def test_any_channels_classes_and_map_and_a_case_without_a_label(
 
 
 def test_a_missing_case_file_says_what_to_do(viewer, cohort):
-    (cohort.folder / "cases" / cohort.records[0].file).unlink()
+    (cohort.folder / "cases" / f"{cohort.records[0].file}.js").unlink()
     viewer.open(cohort.folder)
     viewer.page.locator(".card", has_text="P0").click()
 

@@ -3,11 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
-from tests.report.viewer.cohorts import synthetic_cohort
+from tests.report.viewer.cohorts import AWKWARD, synthetic_cohort, synthetic_crops
 
-AWKWARD = ["<img src=x onerror=alert(1)>", "</script>", "../x", "$a^$", "=1+1", "__proto__"]
-AWKWARD += ["a&b=c#d %41+", "Nieré \u2028\"'\\"]
 NAMES = ".card b.name"
 
 
@@ -64,14 +63,39 @@ def test_choosing_a_neuron_ranks_the_tumours_by_it(viewer, cohort):
     assert activations == sorted(activations, reverse=True)
     assert np.ptp(activations) > 0
 
+    first, second = viewer.texts(NAMES)[:2]
+    viewer.page.locator(".card").first.click()
+    viewer.wait_for(first)
+    viewer.page.keyboard.press("ArrowRight")
+    viewer.wait_for(second)
+    assert viewer.texts(".case .neuron h3 b") == ["Neuron 6"]
+
+
+def test_the_cohort_can_be_shown_as_one_channels_pictures(viewer, cohort):
+    crops = synthetic_crops(0)
+    crops.tumour.values[0], crops.tumour.values[1] = 0, 900
+    crops.tumour.values[:, :, 0] = [[[900]], [[0]]]
+    cohort.add("plain", crops)
+    cohort.write(cohort.records[-1:])
+    viewer.open(cohort.folder)
+
+    for channel, grey in [("t2", 0), ("t1", 255)]:
+        viewer.page.select_option("[name=show]", channel)
+        picture = viewer.page.locator(".preview")
+        picture.evaluate("picture => picture.decode()")
+        assert np.median(viewer.picture_of(picture)) == pytest.approx(grey, abs=3)
+
 
 def test_a_score_from_a_model_that_saw_the_tumour_is_marked(viewer, cohort):
-    cohort.write([replace(cohort.records[0], out_of_fold=False), *cohort.records[1:]])
+    cohort.add("P2", synthetic_crops(77))  # Another hospital's P2.
+    cohort.write([replace(cohort.records[0], out_of_fold=False), *cohort.records[1::7]])
 
     viewer.open(cohort.folder, "P0")
     assert "no evidence" in viewer.texts(".verdict .remark")[0]
     viewer.open(cohort.folder, "P1")
     assert "Cross-validated" in viewer.texts(".verdict")[0]
+    viewer.open(cohort.folder, "P2")
+    assert viewer.texts(".verdict .remark") == []
 
 
 def test_users_text_stays_text(viewer, tmp_path):
@@ -87,6 +111,6 @@ def test_users_text_stays_text(viewer, tmp_path):
     for subject in order:
         viewer.wait_for(subject)
         assert viewer.texts(".channel .title") == viewer.texts(".verdict .remark") == AWKWARD
-        assert viewer.page.locator("img").count() == 0
+        assert viewer.page.locator("img:not(.preview)").count() == 0
         viewer.page.keyboard.press("ArrowRight")
     assert {path.parent for path in tmp_path.rglob("*.js")} == {folder, folder / "cases"}

@@ -15,21 +15,25 @@ const figure = (canvas, ...caption) => el("figure", {}, canvas, el("figcaption",
 
 /**
  * `mode` supplies what differs between the open viewer and the blinded one: `order()` of the cases,
- * and `parts(record, loaded, choice)` with any of: heading, layer, map, facts, below, keys.
+ * and `parts(record, loaded, choice)` with any of: heading, layer, map, facts, below, beside, keys.
  */
-function casePage(record, loaded, mode) {
-  const choice = new NeuronChoice();
+function casePage(record, loaded, mode, choice) {
   const parts = mode.parts(record, loaded, choice);
   const box = new Lightbox(loaded, choice, [NEURON_LAYER, parts.layer].filter(Boolean), preferences);
   const counts = range(NEURONS).map((neuron) => sum(box.counts.map((slice) => slice[neuron])));
-  const facts = (neurons) => {
+  const amount = (neurons) => {
     const part = sum(neurons.map((neuron) => counts[neuron])) / sum(counts);
-    const amount = `${percent(part)} of this tumour, ${rounded(part * record.volume_ml)} ml`;
-    return [part ? amount : "No voxel of this tumour", ...(parts.facts?.(neurons) ?? [])];
+    return part ? `${percent(part)} · ${rounded(part * record.volume_ml)} ml` : "not in this tumour";
   };
-  const hint = "Click or drag over a map to light up those neurons' voxels. Point at the tumour to find a voxel's neuron.";
-  const map = figure(pickableGrid(choice, activationCells(record.map)), el("b", {}, "Activation map"), "Larger square, more voxels");
-  const aside = el("aside", {}, parts.heading, el(".maps", {}, map, parts.map), neuronCard(choice, hint, facts), parts.below);
+  const idle = [
+    el("h3", {}, "Whole tumour", el("span.hint", {}, "mean values")),
+    profile(loaded.means),
+    el("p.hint", {}, "Click or drag over a map to light up those neurons' voxels. Point at the tumour to find a voxel's neuron."),
+  ];
+  const map = figure(pickableGrid(choice, activationCells(record.map)), el("b", {}, "Activation map"), "Larger: more voxels");
+  const card = neuronCard(choice, idle, { amount, facts: parts.facts });
+  const column = el(".column", {}, parts.heading, el(".maps", {}, map, parts.map), card, parts.below);
+  const aside = el("aside", {}, column, parts.beside && el(".column", {}, parts.beside));
   return { nodes: [box.node, aside], keys: { ...box.toolbar.keys, ...parts.keys } };
 }
 
@@ -55,6 +59,7 @@ function start(mode) {
   const page = el(".page.case", { hidden: true });
   let keys = {};
   let visits = 0;
+  let choice = mode.choice; // Chosen neurons stay lit from the cohort to a case, and on to the next.
   async function route() {
     const visit = ++visits;
     const record = addressedCase();
@@ -65,7 +70,8 @@ function start(mode) {
       try {
         const loaded = await loadCase(record);
         if (visit !== visits) return;
-        const shown = casePage(record, loaded, mode);
+        choice = new NeuronChoice(choice?.selected);
+        const shown = casePage(record, loaded, mode, choice);
         nodes = shown.nodes;
         keys = { ...keys, ...shown.keys };
       } catch (error) {
@@ -74,6 +80,7 @@ function start(mode) {
         nodes = el("p.failure", {}, `This case could not be opened: ${error.message}. ${advice}`);
       }
     }
+    if (!record) choice = mode.choice;
     fill(page, header?.node, nodes);
     page.hidden = !record;
     mode.overview.classList.toggle("away", Boolean(record));
@@ -86,6 +93,6 @@ function start(mode) {
     action();
   });
   window.addEventListener("hashchange", route);
-  document.body.append(mode.overview, page);
+  fill(document.body, mode.overview, page);
   route();
 }

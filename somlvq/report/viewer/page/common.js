@@ -3,6 +3,7 @@
 const cohort = window.somlvqCohort;
 const [GRID_ROWS, GRID_COLUMNS] = cohort.grid;
 const NEURONS = GRID_ROWS * GRID_COLUMNS;
+const RECORDS = new Map(cohort.cases.map((record) => [record.subject, record]));
 
 /** Make an element from "tag.class". Strings become text nodes, so users' text is never markup. */
 function el(name, properties = {}, ...children) {
@@ -74,12 +75,9 @@ function rounded(value) {
   return text.replace(/^-/, "−");
 }
 
-const signed = (value) => (value > 0 ? "+" : "") + rounded(value);
+const signed = (value, digits = 2) => (value < 0 ? "−" : "+") + Math.abs(value).toFixed(digits);
 const percent = (part) => `${(100 * part).toFixed(part > 0 && part < 0.1 ? 1 : 0)}%`;
 
 const caseAddress = (record) => `#${new URLSearchParams({ case: record.subject })}`;
 
-function addressedCase() {
-  const subject = new URLSearchParams(location.hash.slice(1)).get("case");
-  return cohort.cases.find((record) => record.subject === subject);
-}
+const addressedCase = () => RECORDS.get(new URLSearchParams(location.hash.slice(1)).get("case"));

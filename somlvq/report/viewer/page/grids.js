@@ -9,9 +9,9 @@ function activationCells(map) {
 }
 
 /** Each neuron as a square in one colour if above zero and in another if below. */
-function signedCells(values, above, below) {
+function signedCells(values, above, below, isHollow = () => false) {
   const most = largest(values) || 1;
-  return (neuron) => [values[neuron] > 0 ? above : below, Math.abs(values[neuron]) / most];
+  return (neuron) => [values[neuron] > 0 ? above : below, Math.abs(values[neuron]) / most, isHollow(neuron)];
 }
 
 function gridCanvas() {
@@ -32,11 +32,14 @@ function drawGrid(canvas, cells, selected = new Set(), pointed = null) {
   context.fillStyle = GRID_BACKGROUND;
   context.fillRect(0, 0, width, height);
   for (let neuron = 0; neuron < NEURONS; neuron++) {
-    const [colour, amount] = cells(neuron);
+    const [colour, amount, hollow] = cells(neuron);
+    const side = 0.92 * Math.sqrt(amount);
     context.fillStyle = "#ffffff0d";
     context.fillRect(...square(neuron, 0.92));
     context.fillStyle = css(colour);
-    context.fillRect(...square(neuron, 0.92 * Math.sqrt(amount)));
+    context.fillRect(...square(neuron, side));
+    context.fillStyle = GRID_BACKGROUND;
+    if (hollow) context.fillRect(...square(neuron, Math.max(side - 2.6 / across, 0)));
   }
   context.lineWidth = Math.min(1.5, across / 5);
   context.strokeStyle = css(LIT);
@@ -92,6 +95,11 @@ function thumbnail(map, sight) {
   canvas.draw = () => drawGrid(canvas, activationCells(map));
   sight.observe(canvas);
   return canvas;
+}
+
+/** A tumour's widest slice. Its file holds a tile for each channel; `--tile` picks one. */
+function preview({ file }) {
+  return el("img.preview", { loading: "lazy", alt: "", src: `cases/${file}.jpg` });
 }
 
 function thumbnailSight() {

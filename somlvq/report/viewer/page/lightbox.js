@@ -33,6 +33,7 @@ class Lightbox {
     this.enlarged = null;
     this.pixel = null;
     this.show("Tumour", loaded.tumour.acquiredPlane);
+    this.#revealSelection();
     listenToPointer(this);
     choice.watch((selectionChanged) => selectionChanged && this.#revealSelection());
     new ResizeObserver(() => this.draw()).observe(this.grid);

@@ -3,9 +3,12 @@
 const LIT = [255, 64, 200];
 
 class NeuronChoice {
-  selected = new Set();
   pointed = null;
   #watchers = [];
+
+  constructor(neurons = []) {
+    this.selected = new Set(neurons);
+  }
 
   /** `watcher` is told whether the selection changed, rather than just the neuron pointed at. */
   watch(watcher) {
@@ -47,41 +50,53 @@ function swatch(colour) {
   return node;
 }
 
-/** A neuron's calibrated value in each channel, as a dot on the range of all neurons. */
-function neuronProfile(neurons) {
-  const { values } = cohort.neurons;
-  const rows = cohort.channels.map(({ name }, channel) => {
-    const all = values.map((row) => row[channel]);
+/** A calibrated value for each channel, as a dot on the range of all neurons. */
+function profile(values) {
+  const rows = cohort.channels.map(({ name, unenhanced }, channel) => {
+    const all = cohort.neurons.values.map((row) => row[channel]);
     const [low, high] = [Math.min(...all), Math.max(...all)];
-    const value = sum(neurons.map((neuron) => all[neuron])) / neurons.length;
     const dot = el("i");
-    dot.style.left = `${(100 * (value - low)) / (high - low || 1)}%`;
-    return [el("span.name", { title: name }, name), el("span.track", {}, dot), el("span", {}, rounded(value))];
+    dot.style.left = `${100 * clamp((values[channel] - low) / (high - low || 1), 0, 1)}%`;
+    const enhances = unenhanced !== null && values[unenhanced] > 0;
+    const gain = enhances && `${signed(100 * (values[channel] / values[unenhanced] - 1), 0)}%`;
+    return [
+      el("span.name", { title: name }, name),
+      el("span.track", {}, dot),
+      el("span.value", {}, rounded(values[channel])),
+      el("span.gain.hint", enhances ? { title: `Enhancement over ${cohort.channels[unenhanced].name}` } : {}, gain),
+    ];
   });
   return el(".profile", { title: "Calibrated value, between the darkest and the brightest neuron" }, rows);
 }
 
-/** A box that describes the neurons chosen or pointed at. `facts` adds lines about them. */
-function neuronCard(choice, hint, facts) {
+/**
+ * A box that describes the neurons chosen or pointed at, and shows `idle` while there are none.
+ * `amount` adds to its heading, and `facts` adds lines.
+ */
+function neuronCard(choice, idle, { amount, facts }) {
   const card = el("section.neuron");
   card.style.setProperty("--channels", cohort.channels.length);
+  const { colours, values, words } = cohort.neurons;
   const describe = () => {
     const neurons = choice.described;
-    if (!neurons.length) return fill(card, el("p.hint", {}, hint));
+    if (!neurons.length) return fill(card, idle);
     const [first] = neurons;
     const alone = neurons.length === 1;
+    const alike = neurons.every((neuron) => words[neuron] === words[first]);
+    const mean = (_, channel) => sum(neurons.map((neuron) => values[neuron][channel])) / neurons.length;
     fill(
       card,
       el(
         "h3",
         {},
-        alone && swatch(cohort.neurons.colours[first]),
-        alone ? `Neuron ${first + 1}` : counted(neurons.length, "neuron"),
+        alone && swatch(colours[first]),
+        el("b", {}, alone ? `Neuron ${first + 1}` : counted(neurons.length, "neuron")),
+        amount && el("span.name.hint", {}, amount(neurons)),
         choice.selected.size > 0 && button("Clear", "Esc", () => choice.select([])),
       ),
-      el("p.words", {}, alone ? cohort.neurons.words[first] : "Their mean values:"),
-      neuronProfile(neurons),
-      facts(neurons).map((fact) => el("p.fact", {}, fact)),
+      el("p.words", {}, alike ? words[first] : "The mean of these neurons"),
+      profile(cohort.channels.map(mean)),
+      facts?.(neurons).map((fact) => el("p.fact", {}, fact)),
     );
   };
   choice.watch(describe);

@@ -64,6 +64,7 @@ function tumourCard(record, sight) {
     { href: caseAddress(record), title: `${record.subject}\n${provenance(record)}` },
     line(el("b.name", {}, record.subject), remarks),
     thumbnail(record.map, sight),
+    preview(record),
     line(isLabelled(record) ? className(record.label) : el("span.hint", {}, "no label"), signed(record.score)),
     line(call),
     line(el("span.name.hint", {}, record.cohort), el("span.hint", {}, `${rounded(record.volume_ml)} ml`)),
@@ -71,7 +72,8 @@ function tumourCard(record, sight) {
 }
 
 function prototypesPanel(choice) {
-  const prototypes = cohort.prototypes.map(({ label, map }) => figure(pickableGrid(choice, activationCells(map)), className(label)));
+  const inOrder = CLASS_ORDER.flatMap((name) => cohort.prototypes.filter(({ label }) => label === name));
+  const prototypes = inOrder.map(({ label, map }) => figure(pickableGrid(choice, activationCells(map)), className(label)));
   const maps = CLASS_ORDER.map(classMap);
   const difference = (label, at) => {
     const others = maps.filter((_, other) => other !== at);
@@ -87,7 +89,7 @@ function prototypesPanel(choice) {
   const hint = "Point at a neuron to read it. Click or drag to put first the tumours that have most of it.";
   const meaning = "A square is a neuron: one kind of tissue. The larger it is, the more of the tumour is of that kind. The model compares a tumour's map with each class's prototype.";
   const heading = el("section", {}, el("h3", {}, "Prototypes"), el("p.hint", {}, meaning));
-  return el("aside", {}, heading, el(".maps", {}, prototypes, differences, key), neuronCard(choice, hint, facts));
+  return el("aside", {}, heading, el(".maps", {}, prototypes, differences, key), neuronCard(choice, el("p.hint", {}, hint), { facts }));
 }
 
 function scoreSources() {
@@ -99,6 +101,16 @@ function scoreSources() {
     seen && `${seen} called by a model trained on them, which is no evidence.`,
   ];
   return el(seen ? "span.remark" : "span.hint", {}, sources.filter(Boolean).join(" "));
+}
+
+/** Show each tumour as its map or as one channel. The similar tumours of a case follow the channel. */
+function pictureMenu(list) {
+  const node = menu("show", ["activation map", ...cohort.channels.map(({ name }) => name)], () => {
+    const channel = Math.max(node.selectedIndex - 1, 0);
+    list.classList.toggle("slices-shown", node.selectedIndex > 0);
+    document.body.style.setProperty("--tile", `${(100 * channel) / (cohort.channels.length - 1 || 1)}%`);
+  });
+  return el(".group", {}, el("span.hint", {}, "Show"), node);
 }
 
 function openMode() {
@@ -128,11 +140,12 @@ function openMode() {
     update();
   });
   update();
-  const sorting = el(".group", {}, el("span.hint", {}, "Sort by"), sort, reverse);
-  const toolbar = el(".toolbar", { oninput: update }, filters.map(({ node }) => node), sorting);
-  const header = el("header", {}, el("h1", {}, cohort.title), count, scoreSources(), el("span.hint.last", {}, DISCLAIMER));
-  const overview = el(".page.cohort", {}, header, el("main", {}, toolbar, list), prototypesPanel(choice));
-  return { overview, order: () => shown, parts: reasonParts };
+  const sorting = el(".group", { oninput: update }, el("span.hint", {}, "Sort by"), sort, reverse);
+  const finding = el(".toolbar", { oninput: update }, filters.map(({ node }) => node));
+  const showing = el(".toolbar", {}, sorting, pictureMenu(list), scoreSources());
+  const header = el("header", {}, el("h1", {}, cohort.title), count, el("span.hint.last", {}, DISCLAIMER));
+  const overview = el(".page.cohort", {}, header, el("main", {}, finding, showing, list), prototypesPanel(choice));
+  return { overview, choice, order: () => shown, parts: reasonParts };
 }
 
 start(openMode());

@@ -1,6 +1,7 @@
 // One picture of the current slice: a channel in grey, colours over it, and the contour.
 
 const SCALE_BARS_MM = [100, 50, 20, 10, 5, 2, 1, 0.5, 0.2, 0.1];
+const UNDERLAY_BRIGHTNESS = 0.55; // Or faint colours would be lost on bright tissue.
 
 function sliceImage(stack, paint) {
   const canvas = el("canvas", { width: stack.right.count, height: stack.down.count });
@@ -86,7 +87,9 @@ class Panel {
     this.perMm = perMm;
     this.toScreen = new DOMMatrix([right.mm * perMm, 0, 0, down.mm * perMm, left, top]);
 
+    context.globalAlpha = this.layer ? UNDERLAY_BRIGHTNESS : 1;
     context.drawImage(grey, ...place);
+    context.globalAlpha = 1;
     context.imageSmoothingEnabled = false; // A colour belongs to whole voxels.
     if (overlay) context.drawImage(overlay, ...place);
     if (contour) {

@@ -3,30 +3,31 @@
 // Okabe and Ito's colours, which colour-blind readers tell apart. The positive class is orange.
 const CLASS_COLOURS = [[230, 159, 0], [86, 180, 233], [0, 158, 115], [204, 121, 167], [240, 228, 66], [213, 94, 0], [0, 114, 178]];
 const CLASS_ORDER = [...new Set([cohort.positive, ...cohort.classes])];
-const TRAINING_SUBJECTS = new Set(cohort.training.map((tumour) => tumour.subject));
-const RECORDS = new Map(cohort.cases.map((record) => [record.subject, record]));
+const TRAINING_SUBJECTS = new Set(cohort.training.filter(({ shown }) => shown).map(({ subject }) => subject));
 const LISTED = 3;
+const HOLLOW = "A hollow square counts because this tumour has little of that neuron.";
 
 const classColour = (label) => CLASS_COLOURS[CLASS_ORDER.indexOf(label) % CLASS_COLOURS.length] ?? [170, 170, 170];
 const className = (label) => el("span.class", { title: label }, swatch(classColour(label)), label);
+const share = (value) => value.toFixed(3);
 const isLabelled = (record) => record.label !== null;
 const isWrong = (record) => isLabelled(record) && record.prediction !== record.label;
 const wasSeen = (record) => !record.out_of_fold && TRAINING_SUBJECTS.has(record.subject);
 
 function provenance(record) {
-  if (record.out_of_fold) return "Cross-validated: called by models that never saw this tumour.";
+  if (record.out_of_fold) return "Cross-validated: called by models that never saw it.";
   if (wasSeen(record)) return "The model was trained on this tumour, so a right call is no evidence.";
-  return "Called by the final model, which was not trained on this tumour.";
+  return "Called by the final model.";
 }
 
 function verdict(record, reason) {
   const outcome = isWrong(record) ? el("b.wrong", {}, "✗ wrong") : el("span.right", {}, "✓ right");
+  const score = el("span.hint", { title: `A higher score means ${cohort.positive}.` }, `score ${signed(record.score)}`);
   const rows = [
-    ["Prediction", className(record.prediction), isLabelled(record) && outcome],
-    ["Label", isLabelled(record) ? className(record.label) : el("span.hint", {}, "none given")],
-    ["Score", signed(record.score), el("span.hint", {}, `higher means ${cohort.positive}`)],
+    ["Prediction", className(record.prediction), score],
+    ["Label", isLabelled(record) ? [className(record.label), outcome] : el("span.hint", {}, "none given")],
   ];
-  const dissent = `The reasons below are the final model's, which says ${reason.towards}.`;
+  const dissent = `The reasons shown are the final model's, which says ${reason.towards}.`;
   return el(
     "section.verdict",
     {},
@@ -37,25 +38,34 @@ function verdict(record, reason) {
   );
 }
 
-/** The neurons that count most for one side. A neuron also counts by being scarce. */
-function strongestNeurons(record, reason, sign, choice) {
-  const label = sign > 0 ? reason.towards : reason.against;
-  const [first, second] = [reason.towards, reason.against].map(classMap);
-  const push = (neuron) => sign * reason.shares[neuron];
-  const ranked = range(NEURONS).filter((neuron) => push(neuron) > 0).sort((a, b) => push(b) - push(a));
-  const rows = ranked.slice(0, LISTED).map((neuron) => {
-    const isPlentiful = record.map[neuron] > (first[neuron] + second[neuron]) / 2;
-    const amount = isPlentiful ? "Much" : record.map[neuron] ? "Little" : "None";
-    const words = el("span", {}, el("b", {}, `${amount}: `), cohort.neurons.words[neuron]);
-    const parts = [swatch(cohort.neurons.colours[neuron]), words, el("span.hint", {}, rounded(push(neuron)))];
-    const row = button(parts, `Neuron ${neuron + 1}`, (event) => choice.pick([neuron], event));
-    row.onpointerenter = () => choice.point(neuron);
-    row.onpointerleave = () => choice.point(null);
-    return row;
+/** The kinds of tissue that count most for one side. Neurons with the same words are one kind. */
+function strongestTissue(record, reason, sign, isScarce, choice) {
+  const { colours, words } = cohort.neurons;
+  const push = (neurons) => sign * sum(neurons.map((neuron) => reason.shares[neuron]));
+  const byPush = (first, second) => push(second) - push(first);
+  const telling = range(NEURONS).map((neuron) => [neuron]).filter((one) => push(one) > 0).sort(byPush).flat();
+  const kinds = new Map();
+  for (const neuron of telling) {
+    const kind = `${isScarce(neuron)} ${words[neuron]}`;
+    kinds.set(kind, [...(kinds.get(kind) ?? []), neuron]);
+  }
+  const rows = [...kinds.values()].sort(byPush).slice(0, LISTED).map((neurons) => {
+    const [first] = neurons;
+    const amount = !isScarce(first) ? "Much" : neurons.some((neuron) => record.map[neuron]) ? "Little" : "None";
+    const text = el("span", {}, el("b", {}, `${amount}: `), words[first]);
+    const parts = [swatch(colours[first]), text, el("span.hint", {}, share(push(neurons)))];
+    const title = `Light up neuron ${neurons.map((neuron) => neuron + 1).join(", ")}`;
+    return button(parts, title, (event) => choice.pick(neurons, event));
   });
-  const cutOff = sign * reason.offset >= 0.005 ? `, and ${rounded(sign * reason.offset)} from the cut-off` : "";
-  const total = el("span.hint", {}, `${rounded(sum(ranked.map(push)))} in all${cutOff}`);
-  return el("section.reasons", {}, el("h3", {}, "For", className(label), total), rows);
+  const label = className(sign > 0 ? reason.towards : reason.against);
+  return el("section.reasons", {}, el("h3", {}, "For", label, el("span.hint", {}, `${share(push(telling))} in all`)), rows);
+}
+
+/** How the shares add up, which is not to the score above when that was cross-validated. */
+function balance(record, { shares, offset, towards }) {
+  const model = record.out_of_fold ? "The final model, which was trained on this tumour," : "The model";
+  const parts = `the neurons give ${signed(sum(shares))} and its cut-off ${signed(offset)}`;
+  return el("p.balance.hint", {}, `${model} is ${signed(sum(shares) + offset)} for ${towards}: ${parts}. ${HOLLOW}`);
 }
 
 /** A class's prototype, or the mean of its prototypes. */
@@ -68,13 +78,14 @@ function mostSimilar(record) {
   const sight = thumbnailSight();
   const distance = ({ map }) => Math.sqrt(sum(map.map((value, neuron) => (value - record.map[neuron]) ** 2)));
   const ranked = cohort.training
-    .filter((tumour) => tumour.subject !== record.subject)
+    .filter((tumour) => !(tumour.shown && tumour.subject === record.subject))
     .map((tumour) => ({ ...tumour, distance: distance(tumour) }))
     .sort((first, second) => first.distance - second.distance);
   const card = (tumour) => {
-    const link = RECORDS.has(tumour.subject) ? { href: caseAddress(tumour) } : {};
+    const shown = tumour.shown && RECORDS.get(tumour.subject);
+    const link = shown ? { href: caseAddress(shown) } : {};
     const captions = [el("span.name", {}, tumour.subject), el("span.hint", {}, `distance ${rounded(tumour.distance)}`)];
-    return el("a", { ...link, title: tumour.subject }, thumbnail(tumour.map, sight), captions);
+    return el("a", { ...link, title: tumour.subject }, shown && preview(shown), thumbnail(tumour.map, sight), captions);
   };
   return CLASS_ORDER.map((label) => {
     const cards = ranked.filter((tumour) => tumour.label === label).slice(0, LISTED).map(card);
@@ -85,20 +96,30 @@ function mostSimilar(record) {
 
 function reasonParts(record, { reason }, choice) {
   const { shares, towards, against } = reason;
-  const cells = signedCells(shares, classColour(towards), classColour(against));
-  const push = (share) => (share ? `${rounded(Math.abs(share))} for ${share > 0 ? towards : against}` : "nothing");
+  const [own, rival] = [towards, against].map(classMap);
+  // A neuron also counts by being scarce: the tumour has less of it than the classes' midpoint.
+  const isScarce = (neuron) => record.map[neuron] < (own[neuron] + rival[neuron]) / 2;
+  const cells = signedCells(shares, classColour(towards), classColour(against), isScarce);
+  const push = (neurons) => {
+    const total = sum(neurons.map((neuron) => shares[neuron]));
+    return `${share(Math.abs(total))} for ${total < 0 ? against : towards}`;
+  };
   // Scaled to the neurons that this tumour has, as only they can be drawn on it.
   const strongest = largest(shares.filter((_, neuron) => record.map[neuron] > 0)) || 1;
+  const legend = () => [className(towards), className(against)];
+  const map = figure(pickableGrid(choice, cells), el("b", {}, "Share in the call"), legend());
+  map.title = HOLLOW;
   return {
     heading: verdict(record, reason),
-    map: figure(pickableGrid(choice, cells), el("b", {}, "Share in the prediction"), className(towards), className(against)),
+    map,
     layer: {
       name: "Evidence",
-      legend: [className(towards), className(against)],
+      legend: legend(),
       colourOf: (neuron) => [...cells(neuron)[0], Math.sqrt(Math.abs(shares[neuron]) / strongest)],
-      readout: (neuron) => push(shares[neuron]),
+      readout: (neuron) => push([neuron]),
     },
-    facts: (neurons) => [`Counts ${push(sum(neurons.map((neuron) => shares[neuron])))}`],
-    below: [[1, -1].map((sign) => strongestNeurons(record, reason, sign, choice)), mostSimilar(record)],
+    facts: (neurons) => [`Counts ${push(neurons)}${neurons.every(isScarce) ? ", by being scarce" : ""}`],
+    below: [[1, -1].map((sign) => strongestTissue(record, reason, sign, isScarce, choice)), balance(record, reason)],
+    beside: mostSimilar(record),
   };
 }

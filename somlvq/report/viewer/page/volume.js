@@ -13,13 +13,13 @@ const ORDERS = [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]
 /** A page opened from a file may not fetch, but it may run a script that sits beside it. */
 async function loadCase(record) {
   const stored = await new Promise((resolve, reject) => {
-    const script = el("script", { src: `cases/${record.file}` });
+    const script = el("script", { src: `cases/${record.file}.js` });
     script.onload = script.onerror = () => {
       const { somlvqCase } = window;
       window.somlvqCase = null;
       script.remove();
       if (somlvqCase) resolve(somlvqCase);
-      else reject(new Error(`cases/${record.file} is missing or damaged`));
+      else reject(new Error(`cases/${record.file}.js is missing or damaged`));
     };
     document.head.append(script);
   });
@@ -29,7 +29,7 @@ async function loadCase(record) {
   return { ...stored, tumour, reference };
 }
 
-/** Undo `pack` in casefile.py: base64, zlib, then all low bytes followed by all high bytes. */
+/** Undo `pack` in boxes.py: base64, zlib, then all low bytes followed by all high bytes. */
 async function unpackWords(text) {
   const characters = atob(text);
   const packed = new Uint8Array(characters.length);
