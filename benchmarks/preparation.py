@@ -2,20 +2,24 @@
 
 python benchmarks/preparation.py ablation [SUBJECTS]   # synthetic; by default the demo's 34
 python benchmarks/preparation.py wand                  # synthetic, and ../shared/data/abdomen
-python benchmarks/preparation.py cost
+python benchmarks/preparation.py cost                  # one full-size subject; Linux only
 """
 
+import re
+import shutil
 import sys
 import tempfile
 import time
-import tracemalloc
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
-from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
+from sklearn.model_selection import RepeatedStratifiedKFold
 
 from somlvq import SomLvqClassifier
 from somlvq.io.grid import moved
@@ -28,9 +32,11 @@ from somlvq.prepare.align import align_subject
 from somlvq.prepare.calibrate import PAPER_DIVISORS, divisor_values, tumour_voxels
 from somlvq.prepare.grids import Box
 from somlvq.prepare.wand import grow
-from somlvq.report.quality import subject_picture
 from somlvq.settings.preparation import CalibrationSettings, RegistrationSettings
-from somlvq.subject import Source, Subject
+from somlvq.settings.study import Settings
+from somlvq.study.cache import Cache
+from somlvq.study.stages import Stages
+from somlvq.subject import Source
 
 ABDOMEN = Path(__file__).resolve().parents[2] / "shared" / "data" / "abdomen"
 SEEDS = 20
@@ -40,6 +46,7 @@ def ablation(folder, count=None):
     cohorts, seed = ((int(count), 0, 0), 1) if count else (PAPER_COHORTS, 0)
     manifest = read_manifest(write_cohort(folder, cohorts=cohorts, seed=seed))
     variants = {"both": [], "no registration": [], "no calibration": []}
+    verdicts = Counter()
     for subject in manifest.subjects:
         scans = Scans(subject, manifest.channels)
         for name, method in (("no registration", "header"), ("both", "local")):
@@ -49,12 +56,32 @@ def ablation(folder, count=None):
             values = divisor_values(subject, alignment, PAPER_DIVISORS)
             variants[name].append(tumour_voxels(crops, values))
         variants["no calibration"].append(tumour_voxels(crops, dict.fromkeys(values, 1.0)))
-    labels = [subject.label for subject in manifest.subjects]
+        for fits in (alignment.fits, alignment.reference_fits):
+            verdicts.update(fit.verdict for fit in fits.values())
+    print("fits:", dict(verdicts))
+
+    labels = np.array([subject.label == "sRCC" for subject in manifest.subjects])
+    wins = {name: pairs_won(tumours, labels) for name, tumours in variants.items()}
+    rng = np.random.default_rng(0)
+    for name, won in wins.items():
+        # Each class's subjects are redrawn, and with them the pairs that they are in.
+        draws = [np.ix_(*(rng.integers(n, size=n) for n in won.shape)) for _ in range(2000)]
+        losses = [np.nanmean((wins["both"] - won)[draw]) for draw in draws]
+        low, high = np.percentile(losses, (2.5, 97.5))
+        loss = np.nanmean(wins["both"] - won)
+        print(f"{name:16} AUC {np.nanmean(won):.2f}  loss {loss:.2f} ({low:.2f} to {high:.2f})")
+
+
+def pairs_won(tumours, labels):
+    """How often each positive outscored each negative when both were held out; NaN if never."""
+    won, met = np.zeros((2, len(labels), len(labels)))
     folds = RepeatedStratifiedKFold(n_splits=5, n_repeats=4, random_state=0)
-    for name, tumours in variants.items():
-        model = SomLvqClassifier(random_state=0)
-        auc = cross_val_score(model, tumours, labels, cv=folds, scoring="roc_auc").mean()
-        print(f"{name:16} AUC {auc:.3f}", flush=True)
+    for taught, held in folds.split(labels, labels):
+        model = SomLvqClassifier().fit([tumours[row] for row in taught], labels[taught])
+        scores = model.decision_function([tumours[row] for row in held])
+        won[np.ix_(held, held)] += scores[:, None] > scores
+        met[np.ix_(held, held)] += 1
+    return (won / np.where(met, met, np.nan))[np.ix_(labels, ~labels)]
 
 
 def grown_means(image, inside, tolerated, rng, **options):
@@ -120,47 +147,61 @@ def cost(folder):
     manifest = read_manifest(write_cohort(folder, full_size=True, cohorts=(2, 0, 0)))
     usual = manifest.subjects[0]
     images = list(usual.images.values())
-    many = {f"c{number}": images[number and 1 + number % 3] for number in range(12)}
     fixed = Box.of(sitk.ReadImage(images[0].path))
-    huge = np.zeros(fixed.shape, np.uint8)
-    huge[1:-1, 5:-5, 15:-15] = 1
-    sitk.WriteImage(fixed.image(huge), Path(folder) / "huge.nii.gz")
-    seed = tuple(plan_cohort((2, 0, 0))[0].abdomen().reference.point_in_cortex(0, 0))
-    row = partial(Subject, "s", images=usual.images, mask=usual.mask, reference=usual.reference)
+    z, y, x = np.argwhere(sitk.GetArrayFromImage(sitk.ReadImage(usual.mask.path))).mean(0, int)
+
+    def box_mask(name, place):
+        mask, path = np.zeros(fixed.shape, np.uint8), Path(folder) / f"{name}.nii.gz"
+        mask[place] = 1
+        sitk.WriteImage(fixed.image(mask), path)
+        return Source(path)
+
+    many = dict(usual.images)
+    for number in range(8):
+        copy = Path(folder) / f"{number}.nii.gz"
+        many[f"c{number}"] = Source(shutil.copy(images[1 + number % 3].path, copy))
+    small = box_mask("small", np.s_[z : z + 2, y : y + 5, x : x + 5])
+    huge = box_mask("huge", np.s_[1:-1, 5:-5, 15:-15])
+    seed = tuple(plan_cohort((2, 0, 0))[0].abdomen().reference.point_in_cortex(0, 0).tolist())
+    row = partial(replace, usual)
     subjects = {
-        "4 channels": row(),
+        "4 channels": usual,
         "4 channels, from a seed": row(reference=None, reference_seed=seed),
+        "1 channel": row(images={"t2w": images[0]}),
         "12 channels": row(images=many),
-        "5 M voxels": row(mask=Source(Path(folder) / "huge.nii.gz")),
+        "4 channels, small": row(mask=small),
+        "4 channels, huge": row(mask=huge),
+        "12 channels, huge": row(images=many, mask=huge),
     }
-    for name, subject in subjects.items():
-        paths = [source.path for source in subject.sources.values()]
-        scans = Scans(subject, list(subject.images))
-        align = partial(align_subject, scans, RegistrationSettings(), CalibrationSettings())
-        alignment, crops = align()
-        tracemalloc.start()
-        align()
-        peak = tracemalloc.get_traced_memory()[1] / 2**20
-        tracemalloc.stop()
-        print(
-            f"{name:24} {alignment.n_voxels:9,} voxels  SimpleITK reads in "
-            f"{best(partial(read_all, paths)):.2f} s  aligned in {best(align):.2f} s  picture "
-            f"{best(partial(subject_picture, alignment, crops)):.3f} s  arrays {peak:.0f} MiB"
-        )
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as fresh:
+        for name, line in zip(subjects, fresh.map(subject_cost, subjects.values()), strict=True):
+            print(f"{name:24} {line}", flush=True)
 
 
-def read_all(paths):
-    for path in paths:
-        sitk.ReadImage(path)
-
-
-def best(work, repeats=3):
+def subject_cost(subject, repeats=3):
+    """From the files to cached crops, voxels and picture, beside SimpleITK's reading."""
+    sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
+    channels = tuple(subject.images)
+    divisors = {name: PAPER_DIVISORS.get(name, "t1w") for name in channels}
     times = []
     for _ in range(repeats):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
+        with tempfile.TemporaryDirectory() as cache:
+            ticks = [time.process_time()]
+            for source in subject.sources.values():
+                sitk.ReadImage(source.path)
+            ticks.append(time.process_time())
+            stages = Stages(subject, channels, Settings(), Cache(Path(cache)))
+            alignment = stages.alignment
+            stages.voxels(divisor_values(subject, alignment, divisors))
+            ticks.append(time.process_time())
+            assert stages.picture and not alignment.problems
+            times.append(np.diff([*ticks, time.process_time()]))
+    read, prepared, drawn = np.min(times, axis=0)
+    peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+    return (
+        f"{alignment.n_voxels:9,} voxels  SimpleITK {read:.2f} s  prepared {prepared:.2f} s  "
+        f"picture {drawn:.2f} s  ratio {(prepared + drawn) / read:.1f}  peak {peak:.0f} MiB"
+    )
 
 
 if __name__ == "__main__":

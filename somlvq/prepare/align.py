@@ -94,15 +94,6 @@ def crop_tumour(
     return Crops(tumour, tuple(planes), None)
 
 
-def mask_on_fixed(scans: Scans, alignment: Alignment, name: str | None = None) -> sitk.Image:
-    """The tumour, or the contour `mask_<name>`, on the fixed image's whole grid."""
-    mask = scans.mask() if name is None else scans.other_mask(name)
-    if scans.drawn_on == scans.fixed_channel:
-        return mask
-    grid = Box.of(scans.image(scans.fixed_channel))
-    return grid.image(grid.sample_mask(mask, alignment.fits[scans.drawn_on].matrix))
-
-
 def _matrix(fits: Mapping[str, ChannelFit], channel: str) -> Matrix:
     return fits[channel].matrix if channel in fits else IDENTITY
 

@@ -77,7 +77,9 @@ def describe_divisors(divisors: Mapping[str, str]) -> str:
 
 def is_cortex(tissue: str | None) -> bool:
     """Whether a `reference_tissue` means renal cortex, as an empty one does."""
-    return not tissue or re.search(r"cort(ex|ical)|kidney", tissue, re.IGNORECASE) is not None
+    words = (tissue or "cortex").lower()
+    is_elsewhere = re.search("medull|cerebr|brain|bone|adrenal", words)
+    return bool(re.search("cortex|cortical|kidney", words)) and not is_elsewhere
 
 
 def has_region(subject: Subject) -> bool:

@@ -22,11 +22,13 @@ MAD_TO_DEVIATION = 1.4826
 
 def common_tissue(subjects: Sequence[Subject]) -> str | None:
     """The reference tissue that every subject names, or None if none does. Mixing is refused."""
-    named = Counter(sorted(fold(s.reference_tissue) for s in subjects if s.reference_tissue))
-    if not named:
-        return None
-    commonest = named.most_common(1)[0][0]
-    tissue = min(t for s in subjects if (t := s.reference_tissue) and fold(t) == commonest)
+    written = [subject.reference_tissue or "" for subject in subjects]
+    counts = Counter(map(fold, written))
+    # An empty cell is a vote for cortex, under the name that other rows give it if they do.
+    if any(text and is_cortex(text) for text in written):
+        unnamed = counts.pop("", 0)
+        counts.update({name: unnamed for name in counts if is_cortex(name)})
+    tissue = min(written, key=lambda text: (-counts[fold(text)], text), default="") or None
     raise_problems(tissue_problems(subjects, tissue))
     return tissue
 

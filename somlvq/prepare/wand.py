@@ -12,6 +12,7 @@ import SimpleITK as sitk
 from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
+from somlvq.prepare.cohort import MAD_TO_DEVIATION
 from somlvq.prepare.grids import Box
 
 FEWEST_VOXELS = 30
@@ -121,7 +122,7 @@ class _Field:
             if not inside.size:
                 break
             median = float(np.median(inside))
-            deviation = 1.4826 * np.median(np.abs(inside - median))
+            deviation = MAD_TO_DEVIATION * np.median(np.abs(inside - median))
             wanted = np.clip(WINDOW_DEVIATIONS * deviation, least, most)
             if abs(median - centre) + abs(wanted - half_width) <= 0.05 * half_width:
                 break
@@ -202,6 +203,11 @@ def _has_brighter_rim(field: _Field, region: Mask) -> bool:
 def _sample(field: _Field) -> tuple[Mask, str | None]:
     start = field.ball(SEED_RADIUS_MM)
     field.values[~field.ball(SAMPLE_RADIUS_MM)] = np.nan
+    # Deep in one tissue the only contrast is noise, and the window must still hold that.
+    steps = np.abs(np.diff(field.values))
+    steps = steps[np.isfinite(steps)]
+    noise = MAD_TO_DEVIATION * float(np.median(steps)) / 2**0.5 if steps.size else 0.0
+    field.contrast = max(field.contrast, WINDOW_DEVIATIONS * noise / WINDOW_SHARES[1])
     region, _, _ = field.settle(start, float(np.median(field.values[start])), SUPPORTS[0])
     # Its outermost voxels are part fat on other channels.
     region &= _neighbours(region) >= 22

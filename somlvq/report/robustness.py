@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from somlvq.evaluate.robustness import GIVEN_NUMBER_ERROR
+from somlvq.evaluate.robustness import GIVEN_NUMBER_ERROR, TOGETHER
 from somlvq.report.parts import COLOURS, Block, Bullets, Figure, Section, Table, show_proportion
 
 if TYPE_CHECKING:
@@ -17,11 +17,13 @@ MOST_NAMED = 6
 
 
 def robustness_verdict(results: Mapping[str, Any]) -> list[str]:
+    """The errors together come first, since they are the nearest to practice."""
+    *alone, last = results["kinds"].items()
     lines = [
-        f"{kind.capitalize()}: a map typically moves by {row['map_move']['median']:.1%} and a "
+        f"With {_errors(kind)}, a map typically moves by {row['map_move']['median']:.1%} and a "
         f"score by {row['score_move']['median']:.2g}. The prediction flips at least once in "
         f"{show_proportion(row['subjects_flipped'])} of tumours{_named(row['flipped'])}."
-        for kind, row in results["kinds"].items()
+        for kind, row in (last, *alone)
     ]
     return [
         *lines,
@@ -39,7 +41,7 @@ def robustness_sections(results: Mapping[str, Any]) -> list[Section]:
         "mean square), partly as a whole and partly from place to place.",
         "reference": f"Reference: a random half of the region is read, {shift} out of place. A "
         f"mean given as a number is made {GIVEN_NUMBER_ERROR:.0%} larger or smaller.",
-        "together": "Together: all of these at once.",
+        TOGETHER: "Together: all of these at once.",
     }
     method: list[Block] = [
         f"Each development tumour was disturbed {results['trials']} times in each way below, and "
@@ -51,7 +53,7 @@ def robustness_sections(results: Mapping[str, Any]) -> list[Section]:
     figure = Figure(
         "moves",
         "Left: how far maps move, over all trials (median, quartiles, 5th and 95th percentiles). "
-        f"Right: each tumour's score, and its range under the errors {list(kinds)[-1]}; "
+        f"Right: each tumour's score, and its range with {_errors(list(kinds)[-1])}; "
         "tumours whose prediction flipped are orange.",
         partial(_draw, results=results),
     )
@@ -83,6 +85,10 @@ def plot_score_ranges(ax: "matplotlib.axes.Axes", results: Mapping[str, Any]) ->
     ax.scatter(places, scores, 10, colours)
     ax.axhline(0, color="0.7", linewidth=0.8, zorder=0)
     ax.set(xlabel="Tumours, by score", ylabel="Score of the predicted class", xticks=[])
+
+
+def _errors(kind: str) -> str:
+    return "all errors together" if kind == TOGETHER else f"errors of the {kind}"
 
 
 def _named(subjects: list[str]) -> str:

@@ -46,7 +46,7 @@ def run_robustness(
         problems += [
             Problem(tumour.subject.id, None, message)
             for tumour in tumours
-            if tumour.marks != marks[tumour.subject.id]
+            if not tumour.marks <= marks[tumour.subject.id]
         ]
         raise_problems(problems)
 
