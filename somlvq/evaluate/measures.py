@@ -146,17 +146,20 @@ def describe_cohort(truth: Truth) -> dict[str, Any]:
 def describe_subjects(answers: Mapping[str, Answers]) -> dict[str, dict[str, dict[str, Any]]]:
     """By subject and model: the score and probability of the positive class, and the call.
 
-    Over repeats these are the mean score, the mean probability and the commonest call.
+    Over repeats these are the mean score, the mean probability and the commonest call, of which
+    a tie goes to the class with the higher mean score.
     """
     subjects: dict[str, dict[str, dict[str, Any]]] = {}
     for name, each in answers.items():
         truth = each.truth
-        scores = each.scores[..., truth.positive_code].mean(axis=0)
+        scores = each.scores.mean(axis=0)
+        votes = (each.calls[..., None] == np.arange(len(truth.classes))).sum(axis=0)
+        calls = np.lexsort([np.nan_to_num(scores, nan=-np.inf), votes])[:, -1]
         probabilities = each.probabilities[..., truth.positive_code].mean(axis=0)
         for row, subject in enumerate(truth.subjects):
             subjects.setdefault(subject, {})[name] = {
-                "prediction": truth.classes[int(np.bincount(each.calls[:, row]).argmax())],
-                "score": number(scores[row]),
+                "prediction": truth.classes[calls[row]],
+                "score": number(scores[row, truth.positive_code]),
                 "probability": float(probabilities[row]),
                 "correct": float(each.correct[row]),
             }

@@ -37,7 +37,13 @@ def cross_validation_sections(results: Results) -> list[Section]:
     records, evaluation = results["cross_validation"], results["evaluation"]
     if "skipped" in evaluation:
         return [Section("Cross-validation", [f"Skipped. {evaluation['skipped']}"])]
-    blocks = [_design(records, evaluation), *_performance(results, records, evaluation, "cv")]
+    design = _design(records, evaluation)
+    if (results.get("schedules") or {}).get("applied"):
+        design += (
+            " The folds pool the training and validation cohorts, and keep the rate and epochs of "
+            "the settings; the final model uses those that the validation cohort chose."
+        )
+    blocks = [design, *_performance(results, records, evaluation, "cv")]
     sections = [Section("Cross-validation", blocks), advice_section(records, evaluation)]
     if evaluation["sites"]:
         sections.append(sites_section(evaluation["sites"], evaluation["model"]))

@@ -58,7 +58,7 @@ def plot_learning_curve(
     """The cross-validated AUC against the labelled training tumours, and the last's interval."""
     sizes, aucs = ([point[key] for point in points] for key in ("tumours", "auc"))
     ax.plot(sizes, aucs, "o-", color=colour(0))
-    ax.vlines(sizes[-1], *interval, linewidth=1)
+    ax.vlines(sizes[-1], interval[0], interval[1], linewidth=1)
     ax.axhline(0.5, **GUIDE)
     ax.set(xlim=(0, max(sizes) * 1.08), xlabel="Training tumours", ylabel="AUC")
     ax.set_ylim(

@@ -103,8 +103,10 @@ def _verdict(records: Results, evaluation: Results, setting: str) -> list[str]:
         chance = f"{subject} {claim}. {figures}; against shuffled labels, {show_p_equation(p)}."
         if _significant(p) and record["auc_interval"][0] <= 0.5:
             chance += " The interval still reaches 0.5, so the evidence is weak."
+        if not _significant(1 / (record["permutations"] + 1)):
+            chance += f" With {record['permutations']} shuffles, p cannot fall below {SIGNIFICANT}."
     if unscored := [label for label in record["by_class"] if label not in scored]:
-        calls += f" Too few patients have {_joined(unscored, 'or')} for the AUC to cover them."
+        calls += f" The AUC leaves out {_joined(unscored, 'and')}, for want of patients."
     return [chance, *_against_baselines(records, evaluation), calls]
 
 

@@ -45,6 +45,14 @@ def test_each_of_three_classes_has_its_own_auc_and_interval():
     assert record["by_class"]["c"]["auc_interval"][0] > 0.75 > areas["b"]
 
 
+def test_a_subject_called_both_ways_gets_the_call_of_its_mean_score():
+    truth = make_truth("ab" * 20)
+    subjects = run(truth, tables(truth, seed=1))["evaluation"]["subjects"]
+    torn = [each["volume"] for each in subjects.values() if each["volume"]["correct"] == 0.5]
+    assert {each["prediction"] for each in torn} == {"a", "b"}
+    assert all((each["score"] > 0) == (each["prediction"] == "b") for each in torn)
+
+
 def test_signal_beats_chance_and_noise_does_not():
     truth = make_truth("ab" * 20)
     results = run(truth, tables(truth), permutations=99)

@@ -1,5 +1,9 @@
+import json
+
 import numpy as np
 import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
 
 from somlvq.evaluate.baselines import LogisticBaseline
 from somlvq.evaluate.heldout import evaluate_held_out
@@ -42,6 +46,7 @@ def test_the_first_lines_answer_both_questions(model, baseline, chance, against)
     [
         ({"enabled": False}, "does not show that any model beats chance"),
         ({"permutations": 0}, "not tested against chance"),
+        ({"permutations": 19}, "With 19 shuffles, p cannot fall below 0.05"),
     ],
 )
 def test_what_was_not_tested_is_not_claimed(settings, words):
@@ -108,6 +113,21 @@ def test_any_held_out_cohort_can_be_reported(labels):
         assert not any("nan" in cell or "None" in cell for row in table.rows for cell in row)
 
 
+tumours = st.tuples(st.sampled_from("aabbc"), st.integers(0, 9), st.sampled_from(["X", "Y", None]))
+
+
+@given(st.lists(tumours, min_size=4, max_size=14))
+def test_any_mix_of_labels_patients_and_sites_is_reported_whole(rows):
+    truth = make_truth(*zip(*rows, strict=True))
+    assume(len(truth.classes) > 1)
+    results = run(truth, {"somlvq": tables(truth)["somlvq"]}, folds=3, repeats=1, permutations=3)
+    json.dumps(results, allow_nan=False)
+    for record in results["cross_validation"].values():
+        assert np.sum(record["confusion"]) == len(rows)
+    assert "beats chance." not in training_verdict(results)[0]
+    assert cross_validation_sections(results)[0].title == "Cross-validation"
+
+
 def test_figures_draw_with_a_rare_class_and_keep_a_channels_name_as_text():
     truth = make_truth("ab" * 8 + "c", np.arange(17) * 2 // 3, "X" * 9 + "Y" * 8)
     results = run(
@@ -118,4 +138,4 @@ def test_figures_draw_with_a_rare_class_and_keep_a_channels_name_as_text():
     assert b"Rad-Score ($a^$)" in drawn[0]
     assert b"Against the rest: c" in drawn[0]
     assert b"Training tumours" in drawn[2]
-    assert "Too few patients have c" in training_verdict(results)[2]
+    assert "The AUC leaves out c," in training_verdict(results)[2]
