@@ -18,7 +18,7 @@ from somlvq.lvq.tuning import TunedLVQ
 from somlvq.maps.activation import ActivationMapper, Tumours
 from somlvq.maps.bank import MapBank
 from somlvq.maps.som import SelfOrganizingMap
-from somlvq.settings.classifier import LvqSettings, SomSettings, check_parameters
+from somlvq.settings.classifier import STUDY_STEPS, LvqSettings, SomSettings, check_parameters
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +66,7 @@ class SomLvqClassifier(ClassifierMixin, BaseEstimator):
     def __init__(
         self,
         shape: tuple[int, int] = (9, 9),
-        n_steps: int = 1_000_000,
+        n_steps: int = STUDY_STEPS,
         *,
         recipe: str = "ordered",
         neighbourhood: str = "gaussian",
@@ -181,8 +181,7 @@ class SomLvqClassifier(ClassifierMixin, BaseEstimator):
     def explain(self, voxels: ArrayLike, label: Any = None) -> Explanation:
         """Split one tumour's score for `label` (by default, its prediction) among the neurons."""
         check_is_fitted(self)
-        neurons = self.mapper_.neurons(voxels)
-        hits = np.bincount(neurons, minlength=self.classifier_.n_features_in_)
+        neurons, hits, distance = self.mapper_.match(voxels)
         activation = self.mapper_.maps_from_hits(hits)
         classes = self.classes_.tolist()
         if label is None:
@@ -191,7 +190,7 @@ class SomLvqClassifier(ClassifierMixin, BaseEstimator):
             raise InputError(f"The model knows the classes {classes}; got {label!r}.")
         code = classes.index(label)
         shares, rival = self.lvq_.feature_shares(activation, code)
-        offset, novelty = -self.classifier_.cutoffs_[code], self.mapper_.novelty([voxels])[0]
+        offset, novelty = -self.classifier_.cutoffs_[code], distance / self.mapper_.distance_limit_
         return Explanation(
             neurons,
             hits,

@@ -83,9 +83,9 @@ def train(
 def class_distances(
     rule: Rule, maps: Array, codes: Codes, classes: int, queries: Array
 ) -> Iterator[Array]:
-    """Squared distances from `queries` to each class's nearest prototype, a chunk of fits at a time.
+    """Squared distances from `queries` to each class's nearest prototype.
 
-    Each chunk is (classes, queries, fits).
+    They come a chunk of fits at a time, each (classes, queries, fits).
     """
     frame = Frame.of(maps, reduce=True)
     points, asked = frame.enter(maps), frame.enter(queries)

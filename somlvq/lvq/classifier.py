@@ -114,7 +114,7 @@ class LVQClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[nearest]
 
     def decision_function(self, X: ArrayLike) -> Array:
-        """`(rival - own) / (rival + own)` of squared distances, per class or for the second of two."""
+        """`(rival - own) / (rival + own)` of squared distances; of two classes, the second's."""
         return as_decisions(class_scores(self.class_distances(X)))
 
     def class_distances(self, X: ArrayLike) -> Array:

@@ -10,7 +10,7 @@ _FOLDS = 5
 
 
 def patient_numbers(groups: ArrayLike | None, rows: int) -> NDArray[np.intp]:
-    """Number the patients from 0 in order of first appearance, so that their names do not matter."""
+    """Number the patients from 0 as they first appear, so that their names do not matter."""
     if groups is None:
         return np.arange(rows)
     groups = np.asarray(groups)

@@ -2,14 +2,12 @@
 
 The cost is the weighted mean of `sigmoid(steepness * (own - rival) / (own + rival))`, where `own`
 and `rival` are a row's squared distances to the nearest prototype of its class and of any other.
-GMLVQ measures distances after a learned linear map, and pays for that map's departure from identity.
+GMLVQ measures distances after a learned linear map, and pays for its departure from identity.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
-from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from somlvq.maps.lanes import (
@@ -17,6 +15,9 @@ from somlvq.maps.lanes import (
     add_product,
     aligned_zeros,
     full,
+    keep_loops_rolled,
+    kernel,
+    kernel_part,
     lane_sum,
     load,
     padded,
@@ -29,7 +30,7 @@ Array = NDArray[np.float64]
 _BLOCK = 3 * WIDTH  # Columns of a product held in registers.
 _MEMORY = 6
 _TOLERANCE = 1e-10  # On the cost, which lies between 0 and 1.
-_POINT, _SLOPE, _TRIAL, _TRIAL_SLOPE, _DIRECTION, _HISTORY = range(6)
+_SLOPE, _TRIAL, _TRIAL_SLOPE, _DIRECTION, _HISTORY = range(5)
 
 
 class _Cohort(NamedTuple):
@@ -74,7 +75,7 @@ def train_by_gradient(
     spreads[spreads == 0] = 1
     cohort = _cohort(maps, owners, steepness)
     width = cohort.points.shape[1]
-    solutions = np.zeros((fits, count + (0 if penalty is None else width), width))
+    solutions = aligned_zeros(fits, count + (0 if penalty is None else width), width)
     solutions[:, :count, :features] = start.transpose(2, 0, 1)
     metric = None
     if penalty is not None:
@@ -103,7 +104,7 @@ def _cohort(maps: Array, owners: Array, steepness: float) -> _Cohort:
     return _Cohort(points, columns, lessons, owners.astype(np.float64), pulls, float(steepness))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _train(
     cohort: _Cohort,
     metric: _Metric | None,
@@ -114,51 +115,54 @@ def _train(
     vectors: Array,
     scalars: Array,
 ) -> None:
-    """Minimise each fit's cost by L-BFGS with a backtracking line search."""
-    point, slope, direction = vectors[_POINT], vectors[_SLOPE], vectors[_DIRECTION]
+    """Minimise each fit's cost by L-BFGS with a backtracking line search.
+
+    A point is the prototypes, then GMLVQ's map. The start is tried like any step, and accepted.
+    """
+    keep_loops_rolled()
+    slope, direction = vectors[_SLOPE], vectors[_DIRECTION]
     trial, trial_slope = vectors[_TRIAL], vectors[_TRIAL_SLOPE]
     for fit in range(len(solutions)):
-        for row in range(lessons.shape[2]):
-            cohort.lessons[0, row], cohort.lessons[1, row] = (
-                lessons[fit, 0, row],
-                lessons[fit, 1, row],
-            )
-        _add(point, solutions[fit], 0.0, solutions[fit])
-        spread = spreads[fit]
-        cost = _cost(cohort, metric, spread, point, slope)
+        for part in range(2):
+            for row in range(lessons.shape[2]):
+                cohort.lessons[part, row] = lessons[fit, part, row]
+        spread, point = spreads[fit], solutions[fit]
         scale, remembered = spread * spread / cohort.steepness, np.int64(0)
-        for _ in range(epochs):
-            _ascent(vectors, scalars, remembered, scale)
-            promised, step, trial_cost = _dot(direction, slope), 1.0, cost
-            while promised * step > _TOLERANCE:
-                _add(trial, point, -step, direction)
-                trial_cost = _cost(cohort, metric, spread, trial, trial_slope)
-                if trial_cost <= cost - 1e-4 * step * promised:
-                    break
-                step *= 0.4
-            if not promised * step > _TOLERANCE:
-                break
-            _add(direction, trial, -1.0, point)
-            _add(slope, trial_slope, -1.0, slope)
-            curvature = _dot(direction, slope)
-            if curvature > 0:
-                slot = remembered % _MEMORY
-                _add(vectors[_HISTORY + 2 * slot], direction, 0.0, direction)
-                _add(vectors[_HISTORY + 2 * slot + 1], slope, 0.0, slope)
-                scalars[0, slot], scale = 1 / curvature, curvature / _dot(slope, slope)
-                remembered += 1
+        cost, promised, step, epoch = np.inf, 1.0, 0.0, 0
+        while True:
+            _add(trial, point, -step, direction if epoch else point)
+            if metric is None:
+                trial_cost = _euclidean_cost(cohort, trial, trial_slope)
             else:
-                scale *= 2  # Still on the shoulder of the valley: take longer steps.
-            _add(point, trial, 0.0, trial)
-            _add(slope, trial_slope, 0.0, trial_slope)
-            cost = trial_cost
-        _add(solutions[fit], point, 0.0, point)
+                trial_cost = _metric_cost(cohort, metric, spread, trial, trial_slope)
+            if trial_cost <= cost - 1e-4 * step * promised:
+                if epoch:
+                    _add(direction, trial, -1.0, point)
+                    _add(slope, trial_slope, -1.0, slope)
+                    curvature = _dot(direction, slope)
+                    if curvature > 0:
+                        slot = remembered % _MEMORY
+                        _add(vectors[_HISTORY + 2 * slot], direction, 0.0, direction)
+                        _add(vectors[_HISTORY + 2 * slot + 1], slope, 0.0, slope)
+                        scalars[0, slot], scale = 1 / curvature, curvature / _dot(slope, slope)
+                        remembered += 1
+                    else:
+                        scale *= 2  # Still on the shoulder of the valley: take longer steps.
+                _add(point, trial, 0.0, trial)
+                _add(slope, trial_slope, 0.0, trial_slope)
+                _ascent(vectors, scalars, remembered, scale)
+                cost, promised, step, epoch = trial_cost, _dot(direction, slope), 1.0, epoch + 1
+            else:
+                step *= 0.4
+            if epoch > epochs or not promised * step > _TOLERANCE:
+                break
 
 
-@register_jitable(_nrt=False)
+@kernel_part
 def _ascent(vectors: Array, scalars: Array, remembered: int, scale: float) -> None:
     """The two-loop recursion (Nocedal and Wright, algorithm 7.4)."""
-    direction, oldest = vectors[_DIRECTION], max(remembered - _MEMORY, 0)
+    keep_loops_rolled()
+    direction, oldest = vectors[_DIRECTION], remembered - _MEMORY if remembered > _MEMORY else 0
     _add(direction, vectors[_SLOPE], 0.0, vectors[_SLOPE])
     for age in range(remembered - 1, oldest - 1, -1):
         slot = age % _MEMORY
@@ -171,17 +175,10 @@ def _ascent(vectors: Array, scalars: Array, remembered: int, scale: float) -> No
         _add(direction, direction, scalars[1, slot] - seen, vectors[_HISTORY + 2 * slot])
 
 
-@register_jitable(_nrt=False, error_model="numpy")
-def _cost(cohort: _Cohort, metric: Any, spread: float, point: Array, slope: Array) -> float:
-    """The cost at `point` (prototypes, then GMLVQ's map); its gradient goes into `slope`."""
-    if metric is None:
-        return _euclidean_cost(cohort, point, slope)
-    return _metric_cost(cohort, metric, spread, point, slope)
-
-
-@register_jitable(_nrt=False, error_model="numpy")
+@kernel_part
 def _euclidean_cost(cohort: _Cohort, prototypes: Array, slope: Array) -> float:
     """Leaves in `cohort.pulls` twice the cost's derivative by each squared distance."""
+    keep_loops_rolled()
     lessons, owners, pulls = cohort.lessons, cohort.owners, cohort.pulls
     _multiply(pulls, prototypes, cohort.columns)
     for k in range(len(owners)):
@@ -221,10 +218,11 @@ def _euclidean_cost(cohort: _Cohort, prototypes: Array, slope: Array) -> float:
     return lane_sum(cost)
 
 
-@register_jitable(_nrt=False, error_model="numpy")
+@kernel_part
 def _metric_cost(
     cohort: _Cohort, metric: _Metric, spread: float, point: Array, slope: Array
 ) -> float:
+    keep_loops_rolled()
     count, mapped = len(cohort.owners), metric.mapped
     prototypes, linear_map, map_slope = point[:count], point[count:], slope[count:]
     moved, moved_slope = metric.prototypes[0], metric.prototypes[1]
@@ -263,7 +261,7 @@ def _metric_cost(
     return cost + penalty * _dot(departure, departure)
 
 
-@register_jitable(_nrt=False)
+@kernel_part
 def _exp(x: Any) -> Any:
     """Good to 1e-10 for |x| up to 50, the steepest sigmoid allowed."""
     x = x * (1 / 256)
@@ -275,11 +273,11 @@ def _exp(x: Any) -> Any:
     return value
 
 
-@register_jitable(_nrt=False)
+@kernel_part
 def _multiply(out: Array, left: Array, right: Array) -> None:
     """`out = left @ right`. At these sizes BLAS spends longer packing than multiplying."""
     for upper in range(0, len(left), 2):
-        lower = min(upper + 1, len(left) - 1)
+        lower = upper + (upper + 1 < len(left))
         for column in range(0, right.shape[1], _BLOCK):
             above = below = full(0.0, _BLOCK)
             for inner in range(len(right)):
@@ -290,16 +288,18 @@ def _multiply(out: Array, left: Array, right: Array) -> None:
             store(out, (lower, column), below)
 
 
-@register_jitable(_nrt=False)
+@kernel_part
 def _dot(a: Array, b: Array) -> float:
+    keep_loops_rolled()
     total = full(0.0, WIDTH)
     for at in range(0, a.size, WIDTH):
         total = add_product(total, load(a, (0, at), WIDTH), load(b, (0, at), WIDTH))
     return lane_sum(total)
 
 
-@register_jitable(_nrt=False)
+@kernel_part
 def _add(out: Array, a: Array, factor: float, b: Array) -> None:
     """`out = a + factor * b`."""
+    keep_loops_rolled()
     for at in range(0, a.size, WIDTH):
         store(out, (0, at), add_product(load(a, (0, at), WIDTH), factor, load(b, (0, at), WIDTH)))

@@ -9,8 +9,6 @@ on those quadratics show how many epochs may be skipped with no change of winner
 from typing import Any
 
 import numpy as np
-from numba import njit
-from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from somlvq.maps.lanes import (
@@ -19,6 +17,9 @@ from somlvq.maps.lanes import (
     aligned_zeros,
     any_lane,
     full,
+    keep_loops_rolled,
+    kernel,
+    kernel_part,
     load,
     padded,
     store,
@@ -67,7 +68,7 @@ def train_online(
     return prototypes[:, :features, :fits]
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _train(
     points: Array,
     all_lessons: Array,
@@ -82,6 +83,7 @@ def _train(
     reach: Array,
 ) -> None:
     """`state` holds the prototypes now and at the start of the epoch."""
+    keep_loops_rolled()
     count, features, fits = prototypes.shape
     for first in range(0, fits, WIDTH):
         for row in range(len(points)):
@@ -102,11 +104,12 @@ def _train(
                 store(prototypes, (k, j, first), load(state, (0, k, j, 0), WIDTH))
 
 
-@register_jitable(_nrt=False)
+@kernel_part
 def _epoch(
     points: Array, lessons: Array, owners: Array, paired: bool, left: Any, state: Array, met: Array
 ) -> None:
     """Step through the rows in each lane that has epochs `left`."""
+    keep_loops_rolled()
     _, count, features, _ = state.shape
     for k in range(count):
         for j in range(features):
@@ -148,12 +151,13 @@ def _epoch(
                     store(state, (0, k, j, 0), add_product(value, move, points[row, j] - value))
 
 
-@register_jitable(_nrt=False)
+@kernel_part
 def _extrapolate(points: Array, state: Array, met: Array, powers: Array) -> None:
     """Turn the epoch's start into its drift, and find each row's quadratic.
 
     `powers[level]` gets `a^e` and `g(e)` for `e = 2^level`.
     """
+    keep_loops_rolled()
     _, count, features, _ = state.shape
     for k in range(count):
         along = length = full(0.0, WIDTH)  # drift·prototype and drift·drift
@@ -179,9 +183,10 @@ def _extrapolate(points: Array, state: Array, met: Array, powers: Array) -> None
             kept, growth = kept * kept, add_product(growth, kept, growth)
 
 
-@register_jitable(_nrt=False, error_model="numpy")
+@kernel_part
 def _jump(lessons: Array, left: Any, state: Array, met: Array, powers: Array, reach: Array) -> Any:
     """Skip the epochs that provably repeat the last one's winners; return the epochs left."""
+    keep_loops_rolled()
     _, count, features, _ = state.shape
     for k in range(count):
         store(reach, (k, _GROWTH, 0), full(0.0, WIDTH))
@@ -207,7 +212,7 @@ def _jump(lessons: Array, left: Any, state: Array, met: Array, powers: Array, re
     return left
 
 
-@register_jitable(_nrt=False, error_model="numpy")
+@kernel_part
 def _winners_hold(
     lessons: Array, safe: Any, level: int, met: Array, powers: Array, reach: Array
 ) -> Any:
@@ -217,6 +222,7 @@ def _winners_hold(
     |ln a| span / 8 of its rise) and because the quadratic sags. If the winner leads by more than
     that at both ends, it leads in between.
     """
+    keep_loops_rolled()
     count = len(reach)
     for k in range(count):
         growth, kept = load(reach, (k, _GROWTH, 0), WIDTH), load(powers, (0, k, 0, 0), WIDTH)

@@ -90,7 +90,7 @@ class TunedLVQ(ClassifierMixin, BaseEstimator):
     def _aucs(self, X: ArrayLike, codes: Codes, classes: int, groups: ArrayLike | None) -> Array:
         """Mean one-against-the-rest AUC, (blocks, candidates, labellings)."""
         patients = patient_numbers(groups, len(codes))
-        truth = codes.T == np.arange(classes)[:, None, None]
+        truth = np.arange(classes)[:, None, None] == codes.T
         aucs = np.empty((len(self.widths), len(self.candidates), codes.shape[1]))
         for block, maps in enumerate(self._blocks(X)):
             for candidate, lvq in enumerate(self.candidates):

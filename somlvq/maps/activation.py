@@ -10,14 +10,14 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from somlvq.errors import InputError
-from somlvq.maps.nearest import as_voxels
+from somlvq.maps.nearest import NOT_FINITE, Match, Matcher, as_voxels
 from somlvq.maps.som import SelfOrganizingMap
-from somlvq.settings.classifier import SomSettings, check_parameters
+from somlvq.settings.classifier import STUDY_STEPS, SomSettings, check_parameters
 
 Tumours = Sequence[ArrayLike]
 
 _BLOCK = 32_768  # Voxels converted to float64 at a time.
-_ERROR_SAMPLES = 10_000
+_ERROR_SAMPLES = 5_000
 
 
 class ActivationMapper(TransformerMixin, BaseEstimator):
@@ -28,7 +28,7 @@ class ActivationMapper(TransformerMixin, BaseEstimator):
     Parameters
     ----------
     som : SelfOrganizingMap, optional
-        By default 9×9 and decorrelated.
+        By default a study's: 9×9, decorrelated, 200,000 steps.
         With its "ordered" recipe every tumour weighs the same in the z-scores and in training.
         With "minisom" the voxels are pooled, as in the paper.
     scaling : "sqrt", "log", "fraction" or "max"
@@ -67,7 +67,7 @@ class ActivationMapper(TransformerMixin, BaseEstimator):
 
     def fit_hits(self, X: Tumours, also_scale_on: Tumours | None = None) -> NDArray[np.int64]:
         """As `fit` then `hits`, with one pass fewer."""
-        som = SelfOrganizingMap(decorrelate=True) if self.som is None else clone(self.som)
+        som = clone(self.som or SelfOrganizingMap(n_steps=STUDY_STEPS, decorrelate=True))
         check_parameters(SomSettings, self.get_params(deep=False) | som.get_params())
         if len(X) == 0:
             raise InputError("There are no tumours to train on.")
@@ -88,6 +88,7 @@ class ActivationMapper(TransformerMixin, BaseEstimator):
         )
         hits, self.training_distances_ = self._survey(X)
         self.quantization_error_ = float(self.training_distances_.mean())
+        self.distance_limit_ = 3 * max(float(np.median(self.training_distances_)), 1e-3)
         return hits
 
     def transform(self, X: Tumours) -> NDArray[np.float64]:
@@ -115,7 +116,11 @@ class ActivationMapper(TransformerMixin, BaseEstimator):
 
     def neurons(self, voxels: ArrayLike) -> NDArray[np.int32]:
         """Each voxel's neuron in one tumour, as a flat row-major index."""
-        return self._match(voxels)[0]
+        return self.match(voxels).neurons
+
+    def match(self, voxels: ArrayLike) -> Match:
+        """One tumour's `neurons`, `hits` and mean distance, from one pass."""
+        return self._matcher()(voxels)
 
     def neuron_values(self) -> NDArray[np.float64]:
         """The SOM's weights in the voxels' own units, (rows, columns, channels)."""
@@ -128,22 +133,21 @@ class ActivationMapper(TransformerMixin, BaseEstimator):
 
     def novelty(self, X: Tumours) -> NDArray[np.float64]:
         """`distances` over the largest to be expected. Above 1, a tumour is unlike those seen."""
-        return self.distances(X) / (3 * max(np.median(self.training_distances_), 1e-3))
+        return self.distances(X) / self.distance_limit_
 
-    def _match(self, voxels: ArrayLike) -> tuple[NDArray[np.int32], float]:
+    def _matcher(self) -> Matcher:
         check_is_fitted(self)
-        return self.som_.match(voxels, self.mean_, self.scale_)
+        return self.som_.matcher(self.mean_, self.scale_)
 
     def _survey(self, X: Tumours) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-        check_is_fitted(self)
+        matcher = self._matcher()
         hits = np.zeros((len(X), int(np.prod(self.som_.shape))), np.int64)
         distances = np.zeros(len(X))
         for row, voxels in enumerate(X):
             try:
-                winners, distances[row] = self._match(voxels)
+                _, hits[row], distances[row] = matcher(voxels)
             except InputError as error:
                 raise InputError(f"Tumour {row}: {error}") from None
-            hits[row] = np.bincount(winners, minlength=hits.shape[1])
         return hits, distances
 
 
@@ -177,7 +181,7 @@ def _moments(parts: Iterable[NDArray[Any]]) -> tuple[NDArray[np.float64], NDArra
         for start in range(0, len(part), _BLOCK):
             block = part[start : start + _BLOCK].T.astype(np.float64, order="C")
             if not np.isfinite(block).all():
-                raise InputError("The voxels contain NaN or infinity. Remove those rows.")
+                raise InputError(NOT_FINITE)
             block -= origin[:, None]
             sums = sums + np.array([block.sum(axis=1), np.einsum("ij,ij->i", block, block)])
         count += len(part)

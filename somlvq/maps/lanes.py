@@ -15,13 +15,25 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    models,
+    register_jitable,
+    register_model,
+    type_callable,
+)
 from numpy.typing import DTypeLike, NDArray
 
 WIDTH = 8
 _CACHE_LINE = 64
+
+# Kernels allocate nothing. Without reference counts and division checks they compile much sooner.
+_LEAN = {"_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
+kernel = njit(cache=True, nogil=True, **_LEAN)
+kernel_part = register_jitable(**_LEAN)
 
 
 def padded(count: int, width: int = WIDTH) -> int:
@@ -192,6 +204,17 @@ def any_lane(_: Any, mask: Any) -> Any:
         return builder.icmp_unsigned("!=", bits, bits.type(0))
 
     return types.boolean(mask), emit
+
+
+@intrinsic
+def keep_loops_rolled(_: Any) -> Any:
+    """Stop LLVM unrolling and vectorising the calling function, which is most of compiling it."""
+
+    def emit(context: Any, builder: Any, _: Any, __: Any) -> Any:
+        builder.function.attributes.add("optsize")
+        return context.get_dummy_value()
+
+    return types.none(), emit
 
 
 def _reduction(combine: Callable[..., Any]) -> Any:

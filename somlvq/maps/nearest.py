@@ -1,17 +1,16 @@
 """Each voxel's nearest neuron."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike, NDArray
 
 from somlvq.errors import InputError
 from somlvq.maps.lanes import (
     add_product,
     aligned_zeros,
-    any_lane,
     full,
+    kernel,
     lane_sum,
     load,
     root,
@@ -19,6 +18,7 @@ from somlvq.maps.lanes import (
     where,
 )
 
+NOT_FINITE = "The voxels contain NaN or infinity. Remove those rows."
 _TILE = 64
 _EPSILON = float(np.finfo(np.float32).eps)
 
@@ -41,36 +41,43 @@ def as_voxels(voxels: ArrayLike, channels: int | None = None) -> NDArray[Any]:
     return view
 
 
-def nearest_neurons(
-    voxels: ArrayLike,
-    weights: NDArray[np.float64],
-    mean: ArrayLike = 0.0,
-    matrix: NDArray[np.float64] | None = None,
-) -> tuple[NDArray[np.int32], float]:
-    """Match `(voxels - mean) @ matrix` to the rows of `weights`, as float64 brute force would.
+class Match(NamedTuple):
+    """Where one tumour's voxels fall."""
 
-    Returns each voxel's row (the lowest, on a tie) and the mean distance to it.
-    """
-    channels = weights.shape[1]
-    voxels = as_voxels(voxels, channels)
-    centre = weights.mean(axis=0)  # The dot-product shortcut loses precision far from zero.
-    centred = weights - centre
-    norms = (centred**2).sum(axis=1)
-    frame = np.empty((channels + 2, channels))
-    frame[:-2], frame[-2], frame[-1] = np.eye(channels) if matrix is None else matrix, mean, centre
-    winners = np.empty(len(voxels), np.int32)
-    with np.errstate(over="ignore"):  # What overflows float32 is settled in float64.
-        terms = np.column_stack([-2 * centred, norms]).astype(np.float32, order="C")
-    exact = aligned_zeros(2, channels, _TILE)
-    rough = aligned_zeros(channels + 2, _TILE, dtype=np.float32)
-    weights = np.array(weights, order="C")
-    total = _match(voxels, weights, frame, terms, norms.max(), exact, rough, winners)
-    if not np.isfinite(total):
-        raise InputError("The voxels contain NaN or infinity. Remove those rows.")
-    return winners, total / len(voxels)
+    neurons: NDArray[np.int32]  # (voxels,); the lowest, on a tie
+    hits: NDArray[np.int64]  # (neurons,)
+    distance: float  # from a voxel to its neuron, on average
 
 
-@njit(cache=True, nogil=True)
+class Matcher:
+    """Matches `(voxels - mean) @ matrix` to the rows of `weights`, as float64 brute force would."""
+
+    def __init__(
+        self, weights: NDArray[np.float64], mean: ArrayLike, matrix: NDArray[np.float64]
+    ) -> None:
+        channels = weights.shape[1]
+        centre = weights.mean(axis=0)  # The dot-product shortcut loses precision far from zero.
+        centred = weights - centre
+        norms = (centred**2).sum(axis=1)
+        self._weights, self._largest_norm = np.array(weights, order="C"), norms.max()
+        self._frame = np.empty((channels + 2, channels))
+        self._frame[:-2], self._frame[-2], self._frame[-1] = matrix, mean, centre
+        with np.errstate(over="ignore"):  # What overflows float32 is settled in float64.
+            self._terms = np.column_stack([-2 * centred, norms]).astype(np.float32, order="C")
+        self._exact = aligned_zeros(2, channels, _TILE)
+        self._rough = aligned_zeros(channels + 2, _TILE, dtype=np.float32)
+
+    def __call__(self, voxels: ArrayLike) -> Match:
+        voxels = as_voxels(voxels, self._weights.shape[1])
+        winners, hits = np.empty(len(voxels), np.int32), np.zeros(len(self._weights), np.int64)
+        codebook = self._weights, self._frame, self._terms, self._largest_norm
+        total = _match(voxels, *codebook, self._exact, self._rough, winners, hits)
+        if not np.isfinite(total):
+            raise InputError(NOT_FINITE)
+        return Match(winners, hits, total / len(voxels))
+
+
+@kernel
 def _match(
     voxels: NDArray[Any],
     weights: NDArray[np.float64],
@@ -80,6 +87,7 @@ def _match(
     exact: NDArray[np.float64],
     rough: NDArray[np.float32],
     winners: NDArray[np.int32],
+    hits: NDArray[np.int64],
 ) -> float:
     """Rank |w|² - 2 w·x for a tile of voxels in float32, and redo near ties in float64.
 
@@ -119,21 +127,21 @@ def _match(
         sure = second - best > rounding
         store(rough, (found, 0), where(sure, winner, -1))
         store(rough, (squares, 0), where(sure & (best + norm > 0), best + norm, 0))
-        for lane in range(len(tile)):
-            answers[lane] = np.int32(rough[found, lane])
         for lane in range(len(tile), _TILE):
             rough[squares, lane] = 0
         total += lane_sum(root(load(rough, (squares, 0), _TILE)))
-        if any_lane(where(sure, winner, -1) < 0):
-            for lane in range(len(tile)):
-                if answers[lane] < 0:
-                    least = np.inf
-                    for neuron in range(len(weights)):
-                        square = 0.0
-                        for axis in range(channels):
-                            gap = exact[1, axis, lane] - weights[neuron, axis]
-                            square += gap * gap
-                        if square < least:
-                            least, answers[lane] = square, neuron
-                    total += np.sqrt(least)
+        for lane in range(len(tile)):
+            answer = np.intp(rough[found, lane])
+            if answer < 0:
+                least, answer = np.inf, 0
+                for neuron in range(len(weights)):
+                    square = 0.0
+                    for axis in range(channels):
+                        gap = exact[1, axis, lane] - weights[neuron, axis]
+                        square += gap * gap
+                    if square < least:
+                        least, answer = square, neuron
+                total += np.sqrt(least)
+            answers[lane] = answer
+            hits[answer] += 1
     return total

@@ -1,6 +1,5 @@
 """The self-organizing map."""
 
-from collections.abc import Iterator
 from functools import partial
 from typing import Any, Self
 
@@ -10,15 +9,16 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from somlvq.errors import InputError
-from somlvq.maps.nearest import nearest_neurons
-from somlvq.maps.training import train_steps
+from somlvq.maps.axes import decorrelation, principal_plane
+from somlvq.maps.nearest import NOT_FINITE, Matcher
+from somlvq.maps.training import Stages, train_steps
 from somlvq.settings.classifier import SomSettings, check_parameters
 
 _FINAL_SIGMA = 0.62  # Narrower fits the voxels better, but lets the map fold.
 _FINAL_RATE = 0.005
-_STAGES = 256  # The ordered recipe narrows in this many stages, each with one table of pulls.
-_CHUNK = 16_384
-_NOISE_FLOOR = 0.2  # Of a channel's variance. Thinner axes are mostly noise: stretch them less.
+_STAGE_STEPS = 500  # The ordered recipe narrows in stages, each with one table of pulls.
+_STAGE_LIMITS = 16, 256
+_CHUNK = 32_768  # Steps gathered, or distances tabulated, at a time.
 
 
 class SelfOrganizingMap(BaseEstimator):
@@ -87,50 +87,54 @@ class SelfOrganizingMap(BaseEstimator):
         """
         check_parameters(SomSettings, self.get_params())
         samples = validate_data(self, X, dtype=[np.float64, np.float32], order="C")
-        weights, rows = self._start_and_order(samples)
-        if start is not None:
-            weights = _shaped(np.asarray(start, np.float64), weights.shape, "start")
+        channels, ordered = samples.shape[1], self.recipe == "ordered"
+        weights, rows = self._random_start_and_order(samples)
         if order is not None:
             rows = _shaped(np.asarray(order), rows.shape, "order")
-        metric = np.eye(samples.shape[1])
-        if self.decorrelate:
-            metric = _decorrelation(samples[rows[:_CHUNK]].astype(np.float64))
-        weights = weights @ metric
-        for steps in _chunks(self.n_steps):
-            chunk = samples.take(rows[steps], axis=0) @ metric
-            weights = train_steps(weights, chunk, *self._schedule(steps))
-        self.weights_, self.metric_ = weights @ np.linalg.inv(metric), metric
+        probe = samples.take(rows[:_CHUNK], axis=0).T.astype(np.float64, order="C")
+        covariance = np.atleast_2d(np.cov(probe - probe[:, :1], bias=True))
+        metric = decorrelation(covariance) if self.decorrelate else np.eye(channels)
+        origin, matrix = np.zeros(channels), metric
+        if ordered:
+            # Centred and of unit size, the samples lose nothing to float32, which is faster.
+            origin = probe.mean(axis=1)
+            matrix = metric / (np.sqrt(np.trace(metric.T @ covariance @ metric)) or 1)
+            weights = origin + principal_plane(covariance, self.shape)
+        if start is not None:
+            weights = _shaped(np.asarray(start, np.float64), weights.shape, "start")
+        weights = self._trained((weights - origin) @ matrix, samples, rows, origin, matrix)
+        self.weights_, self.metric_ = weights @ np.linalg.inv(matrix) + origin, metric
         return self
 
     def predict(self, X: ArrayLike) -> NDArray[np.int32]:
         """Each sample's nearest neuron, as a flat row-major index."""
-        return self.match(self._samples(X))[0]
+        samples = self._samples(X)
+        return self.matcher()(samples).neurons
 
-    def match(
-        self, voxels: ArrayLike, mean: ArrayLike = 0.0, scale: ArrayLike = 1.0
-    ) -> tuple[NDArray[np.int32], float]:
-        """`predict` and `quantization_error` of `(voxels - mean) / scale`, which is never stored."""
-        matrix = self.metric_ / np.reshape(scale, (-1, 1))
-        return nearest_neurons(voxels, self._codebook, mean, matrix)
+    def matcher(self, mean: ArrayLike = 0.0, scale: ArrayLike = 1.0) -> Matcher:
+        """Finds the neurons of `(voxels - mean) / scale`, without ever storing that."""
+        return Matcher(self._codebook, mean, self.metric_ / np.reshape(scale, (-1, 1)))
 
     def quantization_error(self, X: ArrayLike) -> float:
         """The mean distance from a sample to its nearest neuron."""
-        return self.match(self._samples(X))[1]
+        samples = self._samples(X)
+        return self.matcher()(samples).distance
 
     def topographic_error(self, X: ArrayLike) -> float:
         """The share of samples whose two nearest neurons do not touch, even at a corner."""
-        samples, codebook = self._samples(X) @ self.metric_, self._codebook
-        winners = nearest_neurons(samples, codebook)[0]
-        if len(codebook) == 1:
-            return 0.0
-        places = np.column_stack(np.divmod(np.arange(len(codebook)), self.weights_.shape[1]))
-        ends = np.cumsum(np.bincount(winners))
-        apart = 0
-        for winner, rows in enumerate(np.split(np.argsort(winners), ends[:-1])):
-            if len(rows):
-                others = np.delete(np.arange(len(codebook)), winner)
-                seconds = others[nearest_neurons(samples[rows], codebook[others])[0]]
-                apart += int((np.abs(places[seconds] - places[winner]).max(axis=1) > 1).sum())
+        samples, codebook = self._samples(X), self._codebook
+        if not np.isfinite(samples).all():
+            raise InputError(NOT_FINITE)
+        centre, columns = codebook.mean(axis=0), self.weights_.shape[1]
+        centred = codebook - centre
+        terms = np.vstack([-2 * centred.T, (centred**2).sum(axis=1)])
+        apart, count = 0, 4 * _CHUNK // len(codebook)
+        for block in np.split(samples, range(count, len(samples), count)):
+            scores = np.column_stack([block @ self.metric_ - centre, np.ones(len(block))]) @ terms
+            first = scores.argmin(axis=1)
+            scores[np.arange(len(block)), first] = np.inf
+            gaps = np.subtract(np.divmod(first, columns), np.divmod(scores.argmin(axis=1), columns))
+            apart += int((np.abs(gaps) > 1).any(axis=0).sum())
         return apart / len(samples)
 
     @classmethod
@@ -181,39 +185,54 @@ class SelfOrganizingMap(BaseEstimator):
             self, X, reset=False, dtype=[np.float64, np.float32], ensure_all_finite=False
         )
 
-    def _start_and_order(self, samples: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    def _random_start_and_order(self, samples: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        legacy = np.random.RandomState(self.random_state)
+        weights = legacy.rand(*self.shape, samples.shape[1]) * 2 - 1
+        weights /= np.linalg.norm(weights, axis=-1, keepdims=True)
         if self.recipe == "minisom":
-            legacy = np.random.RandomState(self.random_state)
-            weights = legacy.rand(*self.shape, samples.shape[1]) * 2 - 1
-            weights /= np.linalg.norm(weights, axis=-1, keepdims=True)
             return weights, legacy.permutation(np.arange(self.n_steps) % len(samples))
-        rows = np.random.default_rng(self.random_state).integers(len(samples), size=self.n_steps)
-        return _principal_plane(samples[rows[:_CHUNK]].astype(np.float64), self.shape), rows
+        rng = np.random.default_rng(self.random_state)
+        return weights, rng.integers(len(samples), size=self.n_steps)
 
-    def _schedule(self, chunk: slice) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
-        """Each step's rate, the falloffs along one axis, and which of them each step uses."""
-        steps = np.arange(chunk.start, chunk.stop)
+    def _trained(
+        self,
+        weights: NDArray[Any],
+        samples: NDArray[Any],
+        rows: NDArray[Any],
+        origin: NDArray[np.float64],
+        matrix: NDArray[np.float64],
+    ) -> NDArray[Any]:
+        """Present `(samples[rows] - origin) @ matrix`. Gathering ahead hides the cache misses."""
+        precision = np.float32 if self.recipe == "ordered" else np.float64
+        kind = np.result_type(samples, precision)
+        offsets = np.tile((origin @ matrix).astype(kind), (min(len(rows), _CHUNK), 1))
+        for first in range(0, len(rows), _CHUNK):
+            chunk = samples.take(rows[first : first + _CHUNK], axis=0) @ matrix.astype(kind)
+            chunk -= offsets[: len(chunk)]
+            stages = self._stages(first, len(chunk))
+            weights = train_steps(weights, chunk.astype(precision, copy=False), stages)
+        return weights
+
+    def _stages(self, first: int, count: int) -> Stages:
+        """The schedule of `count` steps from step `first`."""
         if self.recipe == "minisom":
-            decay = 1 + steps / (self.n_steps / 2)
-            rates, sigmas, stages = self.learning_rate / decay, self._first_sigma / decay, steps
+            ends = np.arange(1, count + 1)
+            decay = 1 + (first + ends - 1) / (self.n_steps / 2)
+            rates, sigmas = self.learning_rate / decay, self._first_sigma / decay
         else:
-            stages = steps * _STAGES // self.n_steps
-            progress = np.arange(stages[0], stages[-1] + 1) / (_STAGES - 1)
+            stages = int(np.clip(self.n_steps // _STAGE_STEPS, *_STAGE_LIMITS))
+            ends = np.arange(1, stages + 1) * self.n_steps // stages - first
+            progress = np.linspace(0, 1, stages)
             sigmas = self._first_sigma * min(_FINAL_SIGMA / self._first_sigma, 1) ** progress
             rates = self.learning_rate * min(_FINAL_RATE / self.learning_rate, 1) ** progress
-            rates = rates[stages - stages[0]]
-        stages = stages - stages[0]
         offsets = np.arange(max(self.shape), dtype=np.float64)
         if self.neighbourhood == "bubble":
             reach = np.minimum(np.ceil(sigmas), len(offsets)).astype(np.intp)
-            return rates, np.tri(len(offsets)), reach[stages] - 1
+            return Stages(ends, rates, reach - 1, np.tri(len(offsets)))
         falloffs = np.exp(-(offsets**2) / (2 * sigmas * sigmas)[:, None])
-        falloffs[falloffs < 1e-100] = 0  # Subnormal products are slow on some processors.
-        return rates, falloffs, stages
-
-
-def _chunks(count: int) -> Iterator[slice]:
-    return (slice(start, min(start + _CHUNK, count)) for start in range(0, count, _CHUNK))
+        # Subnormal products are slow on some processors.
+        falloffs[falloffs < (1e-100 if self.recipe == "minisom" else 1e-10)] = 0
+        return Stages(ends, rates, np.arange(len(ends)), falloffs)
 
 
 def _shaped(array: NDArray[Any], shape: tuple[int, ...], name: str) -> NDArray[Any]:
@@ -224,23 +243,3 @@ def _shaped(array: NDArray[Any], shape: tuple[int, ...], name: str) -> NDArray[A
 
 def _distance(metric: NDArray[Any], sample: NDArray[Any], weights: NDArray[Any]) -> NDArray[Any]:
     return np.linalg.norm((sample - weights) @ metric, axis=-1)
-
-
-def _decorrelation(samples: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Regularised ZCA whitening, which only standardises channels that are already uncorrelated."""
-    deviations = np.where(np.ptp(samples, axis=0) > 0, samples.std(axis=0), 1.0)
-    scores = (samples - samples.mean(axis=0)) / deviations
-    variances, axes = np.linalg.eigh(scores.T @ scores / len(scores))
-    stretches = np.sqrt((1 + _NOISE_FLOOR) / (variances + _NOISE_FLOOR))
-    return (axes * stretches) @ axes.T / deviations[:, None]
-
-
-def _principal_plane(samples: NDArray[np.float64], shape: tuple[int, int]) -> NDArray[np.float64]:
-    """A grid on the two leading axes, so that maps from other seeds and folds face the same way."""
-    mean = samples.mean(axis=0)
-    variances, axes = np.linalg.eigh((samples - mean).T @ (samples - mean) / len(samples))
-    axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(axes))])
-    spans = (axes * np.sqrt(np.maximum(variances, 0))).T[::-1]
-    grid = np.meshgrid(*((np.arange(side) + 0.5) * 2 / side - 1 for side in shape), indexing="ij")
-    longer_first = grid if shape[0] >= shape[1] else grid[::-1]
-    return mean + sum(at[..., None] * span for at, span in zip(longer_first, spans, strict=False))

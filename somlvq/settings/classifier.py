@@ -10,10 +10,17 @@ from somlvq.errors import InputError
 from somlvq.settings.section import Section
 
 Side = Annotated[int, Field(ge=1, le=100)]
+STUDY_STEPS = 200_000  # Every fold trains a SOM, and more steps fit the voxels no better.
 _MAX_CANDIDATES = 32
 
 PAPER: dict[str, dict[str, Any]] = {
-    "som": {"recipe": "minisom", "neighbourhood": "bubble", "decorrelate": False, "scaling": "max"},
+    "som": {
+        "n_steps": 1_000_000,
+        "recipe": "minisom",
+        "neighbourhood": "bubble",
+        "decorrelate": False,
+        "scaling": "max",
+    },
     "lvq": {"method": "lvq1", "balanced": False, "use_validation": True},
 }
 
@@ -46,7 +53,7 @@ class SomSettings(_Tunable):
 
     shape: tuple[Side, Side] = Field(default=(9, 9), description="Rows and columns of neurons.")
     n_steps: int = Field(
-        default=1_000_000, ge=1, le=20_000_000, description="Voxels presented in training."
+        default=STUDY_STEPS, ge=1, le=20_000_000, description="Voxels presented in training."
     )
     recipe: Literal["ordered", "minisom"] = Field(
         default="ordered",
