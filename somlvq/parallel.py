@@ -1,11 +1,14 @@
 """Mapping a function over subjects or folds: here, in worker processes, or on a Dask cluster."""
 
+import gc
 import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
+from importlib import import_module
 from typing import Any, TypeVar
 
 from somlvq.errors import InputError
@@ -33,6 +36,18 @@ class Workers:
     def __post_init__(self) -> None:
         if self.jobs is not None and self.jobs < 1:
             raise InputError(f"--jobs must be 1 or more; got {self.jobs}. Omit it for all cores.")
+
+    @contextmanager
+    def starting(self, module: str) -> Iterator[None]:
+        """Have worker processes import `module` while the block does the same here."""
+        imports: Iterable[None] = ()
+        if self.jobs != 1 and not self.scheduler:
+            import joblib
+
+            modules = [module] * joblib.effective_n_jobs(self.jobs or -1)
+            imports = _dispatch(self.jobs, _import, modules)
+        yield
+        list(imports)
 
     def map(
         self, function: Callable[[Item], Result], items: Sequence[Item], description: str
@@ -66,17 +81,31 @@ def limit_threads() -> None:
     os.environ.update(dict.fromkeys(THREAD_LIMITS, "1"))
 
 
-def _in_processes(jobs: int | None, function: Callable[..., Any], items: Sequence[Any]) -> Any:
+def collect_garbage_seldom() -> None:
+    """At its usual pace the collector takes a sixth of the time that importing does."""
+    gc.set_threshold(100_000)
+
+
+def _dispatch(jobs: int | None, function: Callable[..., Any], items: Sequence[Any]) -> Any:
     import joblib
-    from joblib.externals.loky.process_executor import TerminatedWorkerError
 
     task = joblib.delayed(partial(_in_worker, function, os.getpid()))
     # One worker speaks for all.
     first = joblib.delayed(partial(_in_worker, partial(_announced, function), os.getpid()))
     with joblib.parallel_config("loky", inner_max_num_threads=1):
         pool = joblib.Parallel(jobs or -1, return_as="generator", max_nbytes=None, batch_size=1)
+    return pool((task if place else first)(item) for place, item in enumerate(items))
+
+
+def _import(module: str) -> None:
+    import_module(module)
+
+
+def _in_processes(jobs: int | None, function: Callable[..., Any], items: Sequence[Any]) -> Any:
+    from joblib.externals.loky.process_executor import TerminatedWorkerError
+
     try:
-        yield from pool((task if place else first)(item) for place, item in enumerate(items))
+        yield from _dispatch(jobs, function, items)
     except TerminatedWorkerError as error:
         raise InputError(
             "A worker process was killed, most likely for want of memory. Run the same command "
@@ -124,6 +153,7 @@ def _settle_worker(parent: int | None) -> None:
     from threadpoolctl import threadpool_limits
 
     limit_threads()
+    collect_garbage_seldom()
     threadpool_limits(1)
     if itk := sys.modules.get("SimpleITK"):
         itk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)

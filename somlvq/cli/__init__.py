@@ -6,7 +6,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from somlvq import __version__
 from somlvq.errors import InputError
-from somlvq.parallel import limit_threads, say
+from somlvq.parallel import collect_garbage_seldom, limit_threads, say
 
 # In the order of a study. Their modules import the library only when a command runs.
 COMMANDS = (
@@ -33,6 +33,7 @@ COMMANDS = (
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command. Exit 0 on success and 2 on a problem that the user can fix."""
     limit_threads()
+    collect_garbage_seldom()
     app = App(
         name="somlvq",
         help="Tell tumour types apart on multiparametric MRI. For research only.",

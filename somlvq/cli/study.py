@@ -31,9 +31,11 @@ def demo(
     seed
         Chooses the cohort.
     """
-    from somlvq.study.demo import run_demo
+    workers = Workers(jobs)
+    with workers.starting("somlvq.study.demo"):
+        from somlvq.study.demo import run_demo
 
-    study = run_demo(folder, full_size=full_size, seed=seed, workers=Workers(jobs))
+    study = run_demo(folder, full_size=full_size, seed=seed, workers=workers)
     _print_training(study)
     _print_test(study.results, study.path)
 
@@ -110,9 +112,11 @@ def train(
     chosen = load_settings(
         settings, preset, positive=positive, channels=channels, baselines=baselines, seed=seed
     )
-    from somlvq.study.train import train
+    workers = Workers(jobs, scheduler)
+    with workers.starting("somlvq.study.train"):
+        from somlvq.study.train import train
 
-    _print_training(train(manifest, out, chosen, Workers(jobs, scheduler)))
+    _print_training(train(manifest, out, chosen, workers))
 
 
 def test(
@@ -130,9 +134,11 @@ def test(
     study
         The folder that train wrote.
     """
-    from somlvq.study.testing import run_test
+    workers = Workers(jobs, scheduler)
+    with workers.starting("somlvq.study.testing"):
+        from somlvq.study.testing import run_test
 
-    tested = run_test(study, Workers(jobs, scheduler), manifest)
+    tested = run_test(study, workers, manifest)
     _print_test(tested.results, tested.path)
 
 
