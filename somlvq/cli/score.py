@@ -15,9 +15,10 @@ def score(
     positive: str | None = None,
     recipe: Literal["default", "kidney-grade", "urothelial-pdl1", "testis-seminoma"] | None = None,
     id_column: Annotated[str | None, Parameter(name="--id")] = None,
-    ignore: Annotated[tuple[str, ...], Parameter(negative=(), show_default=False)] = (),
-    keep_sealed: Annotated[bool, Parameter(negative=())] = False,
-    retire: Annotated[bool, Parameter(negative=())] = False,
+    ignore: Annotated[tuple[str, ...], Parameter(show_default=False)] = (),
+    include: Annotated[tuple[str, ...], Parameter(show_default=False)] = (),
+    keep_sealed: bool = False,
+    retire: bool = False,
     settings: Path | None = None,
     seed: int | None = None,
     jobs: int | None = None,
@@ -41,6 +42,8 @@ def score(
         The column that names the rows, if its name does not show it.
     ignore
         A column that is no feature. May be repeated.
+    include
+        A column that is a feature, though it looks like none. May be repeated.
     keep_sealed
         Do not evaluate the test rows yet. They can be spent on one model only.
     retire
@@ -63,7 +66,8 @@ def score(
         chosen = chosen.model_copy(update={"radscore": radscore})
     results = score_table(
         table, label, out, chosen, Workers(jobs),
-        id_column=id_column, ignore=ignore, keep_sealed=keep_sealed, retire=retire,
+        id_column=id_column, ignore=ignore, include=include,
+        keep_sealed=keep_sealed, retire=retire,
     )  # fmt: skip
     print(*table_verdict(results), sep="\n")
     say(f"The report is {out / 'report.html'}")

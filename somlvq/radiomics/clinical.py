@@ -41,28 +41,31 @@ def clinical_cells(subjects: Sequence[Subject], settings: ClinicalSettings) -> C
     cells = [[extra.get(fold(name), "") for name in settings.columns] for extra in extras]
     table = np.array(cells, dtype=str).reshape(len(subjects), len(settings.columns))
     offered = sorted({name for subject in subjects for name in subject.extra})
-    raise_problems(
-        problem
-        for name, column in zip(settings.columns, table.T, strict=True)
-        for problem in column_problems(
-            name, column, [each.id for each in subjects], name in settings.categorical, offered
-        )
-    )
+    problems, ids = [], [subject.id for subject in subjects]
+    for name, column in zip(settings.columns, table.T.tolist(), strict=True):
+        if column and not any(column):
+            hint = suggestion(name, set(offered) - {name}) or " Fill it in; write NA for unknown."
+            message = f"[clinical] columns names it, but no subject has a value there.{hint}"
+            problems.append(Problem(None, name, message))
+        problems += _column_problems(name, column, ids, name in settings.categorical)
+    raise_problems(problems)
     return table
 
 
-def column_problems(
-    name: str, cells: Cells, ids: Sequence[str], categorical: bool, offered: Sequence[str] = ()
+def _column_problems(
+    name: str, cells: Sequence[str], ids: Sequence[str], categorical: bool
 ) -> list[Problem]:
-    """What keeps a column from being a predictor."""
-    filled = {id_: str(cell) for id_, cell in zip(ids, cells, strict=True) if not is_missing(cell)}
-    if not filled:
-        hint = suggestion(name, offered) or " Fill it in, or take it out of [clinical] columns."
-        return [Problem(None, name, f"no subject has a value in such a descriptive column.{hint}")]
-    words = {id_: cell for id_, cell in filled.items() if as_number(cell) is None}
-    if not categorical and len(words) <= len(filled) / 2:
+    """What keeps a column from being a predictor. A gap does not: it is filled in."""
+    filled = {id_: cell for id_, cell in zip(ids, cells, strict=True) if not is_missing(cell)}
+    values = {id_: as_number(cell) for id_, cell in filled.items()}
+    words = [id_ for id_, value in values.items() if value is None]
+    numbers = [id_ for id_, value in values.items() if value is not None and math.isfinite(value)]
+    if numbers and not categorical:
+        kind, strays = ("numbers", words) if len(words) <= len(numbers) else ("words", numbers)
         advice = "Correct it, or list the column under [clinical] categorical."
-        return [Problem(id_, name, f"{words[id_]!r} is not a number. {advice}") for id_ in words]
+        return [
+            Problem(id_, name, f"{filled[id_]!r} stands among {kind}. {advice}") for id_ in strays
+        ]
     if len(levels := {fold(cell) for cell in filled.values()}) > MAX_LEVELS:
         message = (
             f"it has {len(levels)} categories ({listing(sorted(levels), 4)}), and the limit is "
@@ -123,7 +126,10 @@ class Coding:
         values = [as_number(cell) for cell in cells]
         if None in values:
             word = cells[values.index(None)]
-            raise InputError(f"The clinical column {self.name!r} takes numbers; got {word!r}.")
+            raise InputError(
+                f"The clinical column {self.name!r} held numbers in training, and now {word!r}. "
+                "Correct that cell, or leave it empty."
+            )
         return np.nan_to_num(np.array(values, dtype=float), nan=self.median)[:, None]
 
     def remark(self, cell: str) -> str | None:

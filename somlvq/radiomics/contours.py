@@ -1,11 +1,13 @@
 """The contours on which reproducibility is judged: other readers', or else perturbed ones."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 
 import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
 
+from somlvq.errors import InputError
 from somlvq.io.scans import Scans
 from somlvq.prepared import Alignment
 from somlvq.radiomics.channels import subject_features
@@ -29,7 +31,10 @@ def contour_features(
     names = channel_feature_names(scans.channels, parameters)
     rows = np.full((1 + len(contours), len(names)), np.nan)
     for row, contour in zip(rows, ("mask", *contours), strict=True):
-        if (mask := _contour(scans, contour)) is not None:
+        if (mask := _contour(scans, contour)) is None:
+            continue
+        # An outline that we shrank until it cannot be measured is absent, not the user's fault.
+        with suppress(InputError) if contour == SHRUNK else nullcontext():
             features = subject_features(scans, alignment, parameters, mask)
             row[:] = [features[name] for name in names]
     return rows

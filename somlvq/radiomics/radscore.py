@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils.validation import check_consistent_length
 
+from somlvq.errors import listing
 from somlvq.radiomics.linear import (
     Floats,
     LogOddsClassifier,
@@ -17,7 +18,7 @@ from somlvq.radiomics.linear import (
     one_against_rest,
 )
 from somlvq.radiomics.recipes import recipe_named
-from somlvq.radiomics.screening import FeatureScreen
+from somlvq.radiomics.screening import LARGEST, FeatureScreen
 from somlvq.radiomics.signature import build_signature, default_rankings
 
 PAPER_PERMUTATIONS = 99
@@ -78,12 +79,21 @@ class RadScore(TwoStages):
         """The log odds of `label` (by default the last class), in the features' own units."""
         index, sign = self.score_of(self.classes_[-1] if label is None else label)
         screen, signature = self.label_free_, self.supervised_.signatures_[index]
-        lines = [f"Rad-Score = {sign * signature.intercept:.6g}"]
-        for term in np.argsort(-np.abs(signature.coefficients), kind="stable"):
-            column, weight = signature.features[term], sign * signature.coefficients[term]
-            centred = f"{screen.names_[column]} {_signed(-screen.means_[column], 10)}"
-            lines.append(f"  {_signed(weight, 6)} × ({centred}) / {screen.scales_[column]:.6g}")
+        columns, weights = signature.features, sign * signature.coefficients
+        slopes = weights / screen.scales_[columns]
+        # Many digits, as a feature that barely varies has a slope that the intercept cancels.
+        lines = [f"Rad-Score = {sign * signature.intercept - slopes @ screen.means_[columns]:.10g}"]
+        for term in np.argsort(-np.abs(weights), kind="stable"):
+            mark, name = "-" if slopes[term] < 0 else "+", screen.names_[columns[term]]
+            lines.append(f"  {mark} {abs(slopes[term]):.10g} × {name}")
         return "\n".join(lines)
+
+    def remarks(self, features: ArrayLike) -> list[str]:
+        """What the fitted model puts in place of one subject's missing features."""
+        screen, used = self.label_free_, self.supervised_.selected_
+        gaps = used[~(np.abs(np.atleast_2d(features)[0, used]) < LARGEST)]
+        names = listing(screen.names_[column] for column in gaps)
+        return [f"The Rad-Score takes the training median for {names}."] if names else []
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -137,7 +147,3 @@ class Signatures(LogOddsClassifier):
         truths = one_against_rest(y)[1]
         rankings = default_rankings(X, truths.reshape(-1, len(X)), X_test)
         return as_decisions(rankings.reshape(*truths.shape[:2], -1))
-
-
-def _signed(value: float, digits: int) -> str:
-    return f"{'-' if value < 0 else '+'} {abs(value):.{digits}g}"

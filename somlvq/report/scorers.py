@@ -14,6 +14,7 @@ from somlvq.report.scorers_clinical import (
     characteristics_table,
     clinical_sections,
     odds_cells,
+    telling_warning,
 )
 from somlvq.report.scorers_plots import Record
 
@@ -33,18 +34,13 @@ def scorer_sections(results: Record) -> list[Section]:
     if by_channel := [name for name, record in records.items() if record.get("channel")]:
         blocks = [block for name in by_channel for block in _channel(results, name)]
         sections.append(Section("Rad-Score by channel", blocks))
-    return sections + clinical_sections(records)
+    return sections + clinical_sections(results)
 
 
 def scorer_warnings(results: Record) -> list[str]:
     """Sentences for a report's first lines, on columns that all but determine the label."""
-    return [
-        f"{model_title(name)}: {listing(record['telling'], 5)} alone all but determines the label "
-        f"(AUC {max(record['telling'].values()):.2f}). Check that it is known before the diagnosis "
-        "and does not derive from it; if it does, this model's figures mean nothing."
-        for name, record in results["scorers"].items()
-        if record.get("telling") and not record.get("channel")
-    ]
+    records = results.get("scorers", {})
+    return [line for name, each in records.items() for line in telling_warning(name, each)]
 
 
 def _radscore(results: Record) -> Section:
@@ -56,7 +52,7 @@ def _radscore(results: Record) -> Section:
         "cross-validated and held-out figures are evidence.",
         Bullets([*_treatment(record), *_reproducibility(record)]),
     ]
-    if warnings := scorer_warnings({"scorers": {"radscore": record}}):
+    if warnings := telling_warning("radscore", record):
         blocks.append(Bullets(warnings, warning=True))
     caption = "The selection funnel."
     if score["lasso"]:
@@ -79,13 +75,15 @@ def _radscore(results: Record) -> Section:
             f"How often each feature was chosen, of {_fits(results)} cross-validation folds. One "
             "that is seldom chosen is no finding, though correlated features do take turns."
         )
-        rows = [*chosen.items()]
+        rows = [*chosen.items()][:MOST_DRAWN]
+        if len(chosen) > len(rows):
+            caption += f" These lead the {len(chosen)} that results.json lists."
         blocks.append(Table("radscore_chosen", caption, ["Feature", "Folds"], rows))
-    dropped = [(name, why) for why, names in record["dropped"].items() for name in names]
-    dropped += [(name, f"{count} filled in") for name, count in record["imputed"].items()]
-    if dropped:
-        caption = "Features left out before selection, or filled in."
-        blocks.append(Table("radscore_treated", caption, ["Feature", "Treatment"], dropped))
+    treated = {f"{why}: left out": names for why, names in record["dropped"].items()}
+    treated["gaps: filled with the median"] = record["imputed"]
+    if found := [(how, len(names), listing(names, 6)) for how, names in treated.items() if names]:
+        caption = "Features left out before selection, or filled in. results.json names them all."
+        blocks.append(Table("radscore_treated", caption, ["Treatment", "Count", "Features"], found))
     return Section("Rad-Score", blocks)
 
 
@@ -103,7 +101,10 @@ def _reproducibility(record: Record) -> Iterator[str]:
         yield "There was one contour for each tumour, so reproducibility was not tested."
     for contour in record["contours"]:
         if contour["icc"] is None:
-            yield f"{contour['name']} has under {record['fewest_repeats']} subjects: too few for an ICC."
+            yield (
+                f"The contour “{contour['name']}” has under {record['fewest_repeats']} subjects: "
+                "too few for an ICC."
+            )
             continue
         low, median, high = contour["icc"]
         yield (
@@ -111,7 +112,7 @@ def _reproducibility(record: Record) -> Iterator[str]:
             f"median ICC(2,1) {median:.2f}, quartiles {low:.2f} and {high:.2f}."
         )
     if any(contour["perturbed"] for contour in record["contours"]):
-        yield "Perturbed contours are made by the program. They are no measure of readers' agreement."
+        yield "The program makes perturbed contours. They do not measure readers' agreement."
 
 
 def _channel(results: Record, name: str) -> Iterator[Block]:
@@ -130,7 +131,7 @@ def _formula(results: Record, name: str, score: Record, table: str) -> Iterator[
     call = f"It is called above {score['cutoff']:.4g}."
     if len(results["classes"]) > 2:
         call = f"Its cut-off is {score['cutoff']:.4g}; the class furthest above its own is called."
-    yield f"The log odds of {score['class']} follow. {call}"
+    yield f"The log odds of {score['class']}, in the features' own units, follow. {call}"
     if score["multiplier"] is not None and score["multiplier"] < LITTLE_EVIDENCE:
         text = (
             "The inner folds found little or no signal in these features. Their weights were "

@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from somlvq.errors import listing
 from somlvq.report.evidence_verdict import model_title
 from somlvq.report.parts import Block, Bullets, Section, Table, show_p
 from somlvq.report.scorers_plots import Record
 
+INDEPENDENT = "Each tumour counts on its own, so p is too small if patients have several."
 ODDS_HEADER = ("Odds ratio (95% interval)", "p")
 
 
@@ -14,7 +16,7 @@ def characteristics_section(characteristics: Record) -> Section:
     """The development cohort by class, from the `characteristics` results."""
     caption = (
         "The development cohort: mean ± SD where every class looks normal, otherwise median "
-        "(quartiles), and counts. No p is adjusted for the number of rows."
+        "(quartiles), and counts. No p is adjusted for the number of rows. " + INDEPENDENT
     )
     sizes = zip(characteristics["classes"], characteristics["subjects"], strict=True)
     classes = [f"{label} (n = {count})" for label, count in sizes]
@@ -40,20 +42,33 @@ def characteristics_table(
     return Table(name, caption, ["Variable", *classes, "Missing", "Test", "p"], rows)
 
 
-def clinical_sections(records: Record) -> list[Section]:
+def clinical_sections(results: Record) -> list[Section]:
     """The odds ratios of the clinical and combined models, if there are any."""
     blocks: list[Block] = []
-    for place, (name, record) in enumerate(records.items()):
+    for place, (name, record) in enumerate(results["scorers"].items()):
         if record["kind"] == "regression":
             if "columns" in record:
                 blocks.append(Bullets([_coding(column) for column in record["columns"]]))
+            if warnings := telling_warning(name, record):
+                blocks.append(Bullets(warnings, warning=True))
             blocks += _odds_tables(name, record, f"odds_ratios_{place}")
     introduction = (
         "Logistic regression on the columns that the settings name, fitted to the development "
         "subjects. In a combined model, each subject's imaging score comes from inner folds that "
-        "left the subject out."
+        f"left the subject out. {INDEPENDENT}"
     )
     return [Section("Clinical and combined models", [introduction, *blocks])] if blocks else []
+
+
+def telling_warning(name: str, record: Record) -> list[str]:
+    """A sentence if one of the model's columns all but determines the label."""
+    if not record.get("telling") or record.get("channel"):
+        return []
+    return [
+        f"{model_title(name)}: {listing(record['telling'], 5)} alone all but determines the label "
+        f"(AUC {max(record['telling'].values()):.2f}). Check that it is known before the diagnosis "
+        "and does not derive from it; if it does, this model's figures mean nothing."
+    ]
 
 
 def odds_cells(term: Record) -> tuple[str, str]:
@@ -81,6 +96,8 @@ def _odds_tables(name: str, record: Record, table: str) -> Iterator[Table]:
 
 
 def _coding(column: Record) -> str:
+    if column["median"] is None and not column["levels"]:
+        return f"{column['name']} is empty for every training subject, so it has no term."
     gaps = f"Missing values ({column['missing']} in training)"
     if column["median"] is not None:
         return f"{column['name']} is a number. {gaps} take the median, {column['median']:g}."

@@ -23,6 +23,11 @@ def table_verdict(results: Record) -> list[str]:
         lines.append("Nothing was held out for a test.")
     if not any(score["terms"] for score in results["scorers"]["radscore"]["scores"]):
         lines.append("No feature survived selection, so the final model predicts the base rate.")
+    if doubtful := results["table"]["doubtful"]:
+        lines.append(
+            f"These columns do not look like features, and were left out: {listing(doubtful, 20)}. "
+            "Name a clinical predictor under [clinical] columns, and a feature with --include."
+        )
     return [*lines, f"The positive class is {results['positive']}."]
 
 
@@ -42,11 +47,10 @@ def _the_table(table: Record) -> Section:
         f"for the test, and {len(table['features']):,} features."
     ]
     notes = [*table["notes"]]
-    if table["not_radiomic"]:
+    if table["validation"]:
         notes.append(
-            f"These columns were used as features, though not named like the rest: "
-            f"{listing(table['not_radiomic'], 20)}. Leave out any that is not known before the "
-            "diagnosis, with --ignore."
+            f"{table['validation']} validation rows count as development. Only rows whose cohort "
+            "is test are held out."
         )
     if table["retired"]:
         notes.append(f"Retired test rows joined development: {listing(table['retired'])}.")

@@ -27,7 +27,7 @@ from somlvq.settings.study import Settings
 from somlvq.study.cohorts import choose_classes, label_problems
 from somlvq.study.folder import MODEL, REPORT, RESULTS, Study, sha256
 from somlvq.study.ledger import new_entry, versions
-from somlvq.study.score_columns import is_radiomic
+from somlvq.study.score_columns import LIKE_IDS, STRAY
 from somlvq.study.score_table import FeatureTable, read_feature_table
 from somlvq.study.seal import Seal
 from somlvq.voxels import take_rows
@@ -50,6 +50,7 @@ def score_table(
     *,
     id_column: str | None = None,
     ignore: Sequence[str] = (),
+    include: Sequence[str] = (),
     keep_sealed: bool = False,
     retire: bool = False,
 ) -> dict[str, Any]:
@@ -61,8 +62,9 @@ def score_table(
     if (out / MODEL).exists():
         raise InputError(f"{out} holds a study of images. Give --out another folder.")
     table = read_feature_table(
-        path, label, id_column=id_column, ignore=ignore, clinical=settings.clinical.columns
-    )
+        path, label,
+        id_column=id_column, ignore=ignore, include=include, clinical=settings.clinical.columns,
+    )  # fmt: skip
     candidates, study = _candidates(table, settings), Study(out)
     seal = Seal(study.ledger, path.absolute())
     tests = [row for row, subject in enumerate(table.subjects) if subject.cohort == "test"]
@@ -174,7 +176,6 @@ def _earlier_test(seal: Seal, model: str, marks: dict[str, set[str]]) -> dict[st
 def _describe_table(
     table: FeatureTable, path: Path, development: list[int], sealed: list[int]
 ) -> dict[str, Any]:
-    unlike = [name for name in table.names if not is_radiomic(name)]
     gaps = ~np.isfinite(table.values[sealed])
     return {
         "file": path.name,
@@ -185,7 +186,8 @@ def _describe_table(
         ],
         "sealed_gaps": gaps.sum(),
         "features": table.names,
-        "not_radiomic": unlike if len(unlike) < len(table.names) / 2 else [],
+        "doubtful": [name for name, why in table.left_out.items() if why in (LIKE_IDS, STRAY)],
+        "validation": sum(table.subjects[row].cohort == "validation" for row in development),
         "left_out": table.left_out,
         "excluded": table.excluded,
         "notes": table.notes,

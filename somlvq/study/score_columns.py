@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,18 +17,30 @@ ID_WORDS = {"id", "ids", "uid", "mrn", "pid", "accession", "identifier"}
 COUNT_WORDS = {"no", "nr", "num", "number", "name", "code", "key", "index", "idx", "row", "serial"}
 BOOKKEEPING = {"fold", "split", "set", "batch", "reader", "center", "centre"}
 FEWEST_FOR_PATTERNS = 10
+MOST_STRAYS = 40  # More than this are another extractor's features.
+LIKE_IDS = "its values look like ids"
+STRAY = "not named like the radiomic features"
+_RUN_TOGETHER = re.compile(rf"\b({'|'.join(sorted(PERSON_WORDS | ROW_WORDS))})(id|no|nr)\b")
 
 
 def words(name: str) -> list[str]:
     """`PatientID`, `patientid` and `patient_id` all give ["patient", "id"]."""
-    stems = "|".join(sorted(PERSON_WORDS | ROW_WORDS))
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
-    return re.findall(r"[^\W\d_]+", re.sub(rf"\b({stems})(id|no|nr)\b", r"\1 \2", spaced))
+    return re.findall(r"[^\W\d_]+", _RUN_TOGETHER.sub(r"\1 \2", spaced))
 
 
 def is_radiomic(name: str) -> bool:
-    """Whether the name has a feature class in it, as the feature `original_glcm_Id` does."""
-    return not FEATURES.keys().isdisjoint(words(name))
+    """Whether the name has a feature class and then a feature, as `original_glcm_Id` does."""
+    return not FEATURES.keys().isdisjoint(words(name)[:-1])
+
+
+def strays(names: Sequence[str]) -> list[str]:
+    """The few columns, among features named as PyRadiomics names them, that are not.
+
+    They are an age, a grade or a survival time far more often than a feature.
+    """
+    unlike = [name for name in names if not is_radiomic(name)]
+    return unlike if len(unlike) <= MOST_STRAYS and len(unlike) < len(names) / 2 else []
 
 
 def names_a_row(name: str) -> bool:
@@ -44,7 +57,7 @@ def names_a_patient(name: str) -> bool:
 def reason_by_name(name: str) -> str | None:
     """Why a column of this name is no feature."""
     found = words(name)
-    if found[:1] == ["diagnostics"] or found[:2] == ["general", "info"]:
+    if "diagnostics" in found or ("general", "info") in pairwise(found):
         return "PyRadiomics diagnostics"
     if is_radiomic(name):
         return None
@@ -61,9 +74,10 @@ def read_numbers(table: Table, name: str) -> NDArray[np.float64] | None:
         return table.numbers(name)
     except InputError:
         filled = [cell for cell in table.text(name) if cell.lower() not in MISSING]
-        if sum(bool(re.fullmatch(r"[\d\s.,'’eE+−-]+", cell)) for cell in filled) > len(filled) / 2:
-            if not any(re.fullmatch(r"\d+[-.]\d+[-.]\d+", cell) for cell in filled):  # dates
-                raise
+        numeric = sum(bool(re.fullmatch(r"[\d\s.,'’eE+−-]+", cell)) for cell in filled)
+        has_dates = any(re.fullmatch(r"\d+[-.]\d+[-.]\d+", cell) for cell in filled)
+        if numeric > len(filled) / 2 and not has_dates:
+            raise
         return None
 
 

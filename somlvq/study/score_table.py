@@ -41,6 +41,7 @@ def read_feature_table(
     *,
     id_column: str | None = None,
     ignore: Sequence[str] = (),
+    include: Sequence[str] = (),
     clinical: Sequence[str] = (),
 ) -> FeatureTable:
     """Read the table, raising `InputError` with every problem found."""
@@ -64,20 +65,29 @@ def read_feature_table(
     left_out = {column: f"it is the {role} column" for role, column in reversed(roles.items())}
     left_out |= dict.fromkeys(clinical, "a clinical predictor")
     left_out |= {whole.require(name): "--ignore names it" for name in ignore}
+    insisted = {whole.require(name) for name in include}
+    problems += [
+        Problem(None, name, f"--include cannot make it a feature: {left_out[name]}.")
+        for name in sorted(insisted & left_out.keys())
+    ]
     features = {}
-    for name in table.columns:
+    for name in (name for name in table.columns if name not in left_out):
         try:
-            reason = left_out.get(name) or columns.reason_by_name(name)
-            values = None if reason else columns.read_numbers(table, name)
+            if name in insisted:
+                features[name] = table.numbers(name)
+            elif reason := columns.reason_by_name(name):
+                left_out[name] = reason
+            elif (values := columns.read_numbers(table, name)) is None:
+                left_out[name] = "text"
+            elif _is_id(table, name, subjects):
+                left_out[name] = columns.LIKE_IDS
+            else:
+                features[name] = values
         except InputError as error:
             problems.append(Problem(None, None, f"{error} If it is no feature, --ignore it."))
-            continue
-        if values is None:
-            left_out[name] = reason or "text"
-        elif _is_id(table, name, subjects):
-            left_out[name] = "its values look like ids"
-        else:
-            features[name] = values
+    for name in columns.strays([name for name in features if name not in insisted]):
+        left_out[name] = columns.STRAY
+        del features[name]
     raise_problems(problems)
     if not features:
         raise InputError(f"{path} has no column of numbers that could be a feature.")
