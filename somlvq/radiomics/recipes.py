@@ -68,6 +68,9 @@ def feature_parameters(settings: RadScoreSettings, *, calibrated: bool) -> Param
         return load_parameters(settings.features)
     recipe = RECIPES[settings.recipe]
     parameters = load_parameters(recipe.features or ("mri" if calibrated else "ct"))
+    if calibrated and not parameters["setting"]["normalize"]:
+        # A CT recipe's bins are in Hounsfield units, which MRI does not have.
+        parameters["setting"] |= {"normalize": True, "normalizeScale": 100}
     if recipe.erode_mm:
         parameters["setting"]["erodeMask"] = recipe.erode_mm
     return load_parameters(parameters)

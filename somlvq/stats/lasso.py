@@ -71,7 +71,7 @@ class Lasso:
 
     def largest_lambda(self, truth: ArrayLike) -> Floats:
         """The lambda below which the first feature enters, for truth of shape (..., n)."""
-        centred = np.asarray(truth) - np.mean(truth, axis=-1, keepdims=True)
+        centred = np.asarray(truth) - np.asarray(truth).mean(axis=-1, keepdims=True)
         gradients = centred @ self.by_feature[:-1, : self.n].T
         return np.abs(gradients).max(axis=-1, initial=1e-6) / self.n
 

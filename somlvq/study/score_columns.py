@@ -50,6 +50,10 @@ def names_a_row(name: str) -> bool:
     return is_id and found <= ID_WORDS | PERSON_WORDS | ROW_WORDS | COUNT_WORDS
 
 
+def names_a_subject(name: str) -> bool:
+    return words(name) == ["id"] or not {"subject", "subj", "case"}.isdisjoint(words(name))
+
+
 def names_a_patient(name: str) -> bool:
     return names_a_row(name) and not PERSON_WORDS.isdisjoint(words(name))
 

@@ -109,9 +109,18 @@ def row_ids(table: Table, column: str | None) -> list[str]:
 
 
 def find_id_column(table: Table, label: str | None = None) -> str | None:
-    """The first column that is named as an id, best one that tells all rows apart."""
+    """The column that is named as an id; of several, one that tells all rows apart.
+
+    A subject column always wins, as its repeats must be refused, not taken for other people.
+    """
     named = [name for name in table.columns if columns.names_a_row(name) and name != label]
-    named.sort(key=lambda name: (len(set(table.text(name))) < len(table), fold(name) != "subject"))
+    named.sort(
+        key=lambda name: (
+            not columns.names_a_subject(name),
+            len(set(table.text(name))) < len(table),
+            not columns.names_a_patient(name),
+        )
+    )
     return next(iter(named), None)
 
 
