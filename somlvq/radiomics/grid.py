@@ -10,9 +10,9 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 
 from somlvq.errors import InputError
-from somlvq.io.grid import Matrix, index_to_lps
+from somlvq.io.grid import Matrix, affine_of, index_to_lps
 from somlvq.radiomics.intensities import Slices
-from somlvq.radiomics.limits import MAX_BOX_VOXELS
+from somlvq.radiomics.limits import MAX_BOX_SIDE, MAX_BOX_VOXELS
 
 TIE = 1e-9  # in voxels: a place this near a boundary falls to either side by rounding alone
 
@@ -21,21 +21,19 @@ TIE = 1e-9  # in voxels: a place this near a boundary falls to either side by ro
 class AnchoredGrid:
     """A block of voxel centres. Unlike a matrix, an anchor keeps SimpleITK's numbers to the bit."""
 
-    anchor: sitk.Image  # has the block's origin, spacing and direction
+    anchor: sitk.Image  # has the block's direction; `part` and `respaced` count in its voxels
     shape: tuple[int, ...]  # z, y, x
+    spacing: tuple[float, ...]  # millimetres along z, y and x
+    origin: tuple[float, ...]  # LPS
 
     @classmethod
     def of(cls, image: sitk.Image) -> "AnchoredGrid":
-        return cls(image, image.GetSize()[::-1])
-
-    @cached_property
-    def spacing(self) -> tuple[float, ...]:
-        """Millimetres along z, y and x."""
-        return self.anchor.GetSpacing()[::-1]
+        return cls(image, image.GetSize()[::-1], image.GetSpacing()[::-1], image.GetOrigin())
 
     @cached_property
     def index_to_lps(self) -> Matrix:
-        return index_to_lps(self.anchor)
+        axes = np.array(self.anchor.GetDirection()).reshape(3, 3) * self.spacing[::-1]
+        return affine_of(axes, self.origin)
 
     def part(self, box: Slices) -> "AnchoredGrid":
         shape = tuple(side.stop - side.start for side in box)
@@ -56,11 +54,8 @@ class AnchoredGrid:
     def _from(
         self, first: list[float], spacing: tuple[float, ...], shape: tuple[int, ...]
     ) -> "AnchoredGrid":
-        anchor = sitk.Image(1, 1, 1, sitk.sitkUInt8)
-        anchor.SetOrigin(self.anchor.TransformContinuousIndexToPhysicalPoint(first[::-1]))
-        anchor.SetSpacing(spacing[::-1])
-        anchor.SetDirection(self.anchor.GetDirection())
-        return AnchoredGrid(anchor, shape)
+        origin = self.anchor.TransformContinuousIndexToPhysicalPoint(first[::-1])
+        return AnchoredGrid(self.anchor, shape, spacing, origin)
 
     def index_map(self, image: sitk.Image, matrix: Matrix | None = None) -> Matrix:
         """The 3×4 map from this grid's (z, y, x, 1) to the continuous (z, y, x) of `image`."""
@@ -84,8 +79,8 @@ class AnchoredGrid:
             image,
             size=self.shape[::-1],
             interpolator=interpolator,
-            outputOrigin=self.anchor.GetOrigin(),
-            outputSpacing=self.anchor.GetSpacing(),
+            outputOrigin=self.origin,
+            outputSpacing=self.spacing[::-1],
             outputDirection=self.anchor.GetDirection(),
             **options,
         )
@@ -101,9 +96,10 @@ class AnchoredGrid:
 
 
 def require_size(shape: Any, spacing: tuple[float, ...]) -> None:
-    if math.prod(shape) > MAX_BOX_VOXELS:
+    if math.prod(shape) > MAX_BOX_VOXELS or max(shape) > MAX_BOX_SIDE:
         raise InputError(
             f"At {' × '.join(f'{step:g}' for step in spacing[::-1])} mm the box round the mask "
-            f"holds {math.prod(shape):,} voxels; the limit is {MAX_BOX_VOXELS:,}. Set a coarser "
-            "resampledPixelSpacing (in mm) or a smaller padDistance, or check the mask."
+            f"is {' × '.join(map(str, shape[::-1]))} voxels; the limits are {MAX_BOX_VOXELS:,} in "
+            f"all and {MAX_BOX_SIDE:,} a side. Set a coarser resampledPixelSpacing (in mm) or a "
+            "smaller padDistance, or check the mask."
         )

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
-from somlvq.radiomics.features.band import Band
+from somlvq.radiomics.features.band import PLACES, Band
 from somlvq.radiomics.filters import pointwise
 from somlvq.radiomics.filters.laplacian import laplacian
 from somlvq.radiomics.filters.wavelet import wavelet
@@ -38,7 +39,7 @@ class Plan:
     setting: Setting
     chosen: dict[str, list[str]]  # by class, without shape
     shape: list[tuple[str, int]]  # each chosen shape feature's name and position
-    positions: list[tuple[str, int]]  # each other one's class and position
+    positions: NDArray[np.intp]  # where each other one lies among a band's features
     filters: list[tuple[Filter, Setting, dict[str, list[str]]]]  # with feature names by image
 
 
@@ -61,8 +62,8 @@ def make_plan(canonical_text: str) -> Plan:
                 for image in image_names(image_type, setting)
             }
             filters.append((FILTERS[image_type], setting, names))
-    positions = [(family, FEATURES[family].index(name)) for family, name in features]
-    return Plan(parameters["setting"], chosen, shape, positions, filters)
+    positions = [PLACES[family].start + FEATURES[family].index(name) for family, name in features]
+    return Plan(parameters["setting"], chosen, shape, np.array(positions, np.intp), filters)
 
 
 def measure(image: Intensities, region: Region, plan: Plan) -> dict[str, float]:
@@ -86,9 +87,8 @@ def measure(image: Intensities, region: Region, plan: Plan) -> dict[str, float]:
                 band = Band(name, samples, region.lattice(setting), region.grid.spacing, setting)
                 if name == "original":
                     _check_levels(band, setting)
-                values = band.features(plan.chosen)
-                picked = [values[family][position] for family, position in plan.positions]
-                found.update(zip(names[name], picked, strict=True))
+                values = band.features(plan.chosen).take(plan.positions)
+                found.update(zip(names[name], values.tolist(), strict=True))
     return found
 
 

@@ -103,11 +103,13 @@ def resampled(drawn: Region, spacing: tuple[float, ...], setting: Setting) -> Re
     places = grid.places(index_map)
     if places is None or np.abs(np.concatenate(places) % 1 - 0.5).min() < TIE:
         # PyRadiomics settles ties by SimpleITK's rounding errors, which only SimpleITK repeats.
-        marked = np.zeros(drawn.grid.shape, np.uint8)
-        marked[drawn.box] = drawn.inside
-        image = sitk.GetImageFromArray(marked)
-        image.CopyInformation(drawn.grid.anchor)
-        inside = grid.resample(image, sitk.sitkNearestNeighbor).view(np.bool_)
+        mask, label = drawn.grid.anchor, setting["label"] or 1
+        if setting["erodeMask"] or mask.GetNumberOfComponentsPerPixel() > 1:
+            marked = np.zeros(drawn.grid.shape, np.uint8)
+            marked[drawn.box] = drawn.inside
+            mask, label = sitk.GetImageFromArray(marked), 1
+            mask.CopyInformation(drawn.grid.anchor)
+        inside = grid.resample(mask, sitk.sitkNearestNeighbor) == label
     else:
         inside = np.zeros([side + 2 for side in drawn.inside.shape], np.bool_)
         inside[1:-1, 1:-1, 1:-1] = drawn.inside

@@ -29,8 +29,7 @@ def intensities_on(
         return Intensities(stored[region.crop], normalisation)
 
     grid, source = region.grid, Intensities(stored, normalisation)
-    name = setting["interpolator"] or "sitkBSpline"
-    interpolator = getattr(sitk, name) if isinstance(name, str) else name
+    interpolator = getattr(sitk, setting["interpolator"] or "sitkBSpline")
     values = None
     if interpolator == sitk.sitkBSpline:
         index_map = grid.index_map(image, matrix)

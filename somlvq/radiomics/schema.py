@@ -57,7 +57,7 @@ class Setting(FilterSetting):
     resampledPixelSpacing: list[NonNegativeFloat] | None = Field(
         default=None, min_length=3, max_length=3
     )
-    interpolator: Interpolator | Annotated[int, Field(ge=1, le=10)] | None = "sitkBSpline"
+    interpolator: Interpolator | None = "sitkBSpline"  # its numbers differ between versions
     padDistance: NonNegativeInt = 5
     preCrop: bool = False
     resegmentRange: list[float] | None = Field(default=None, min_length=1, max_length=2)

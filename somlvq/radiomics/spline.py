@@ -2,20 +2,21 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from somlvq.radiomics.intensities import Slices
-from somlvq.radiomics.kernel import at, kernel
+from somlvq.radiomics.kernel import add_product, exact_kernel, full, lane_sum, load, store
+from somlvq.radiomics.lines import DEPTH, LINES, flattened, turn, with_slack
 
 Reader = Callable[[Slices], NDArray[Any]]
 
 POLE = math.sqrt(3) - 2
 # A voxel's influence falls by the pole at each step: to 5e-11 after 18, where ITK also stops.
 REACH = 18
-LINES = 64  # filtered side by side, so that the recursion vectorises
 # The weights of the four nearest coefficients, as polynomials in the fractional place.
 BASIS = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
 
@@ -25,7 +26,7 @@ def sample_on_axes(
 ) -> NDArray[np.float64]:
     """Interpolate at every combination of z, y and x `places`."""
     crop = _support([(axis[0], axis[-1]) for axis in places], shape)
-    values = np.ascontiguousarray(read(crop), np.float64)
+    values = _with_slack(read(crop))
     for along, side in zip(places, crop, strict=True):
         whole = np.floor(along)
         weights = np.vander(along - whole, 4, increasing=True) @ BASIS
@@ -43,7 +44,7 @@ def sample_affine(
     spans = index_map[:, :3] * np.subtract(size, 1)
     ends = index_map[:, 3] + np.array([spans.clip(None, 0).sum(axis=1), spans.clip(0).sum(axis=1)])
     crop = _support(ends.T.tolist(), shape)
-    coefficients = np.ascontiguousarray(read(crop), np.float64)
+    coefficients = _with_slack(read(crop))
     for _ in crop:
         # One mirrored coefficient before each axis and two after spare the kernel any edge case.
         rows = _mirrored(np.arange(-1, len(coefficients) + 2), len(coefficients))
@@ -52,7 +53,7 @@ def sample_affine(
     local = index_map.copy()
     local[:, 3] -= [side.start for side in crop]
     values = np.empty(size)
-    _evaluate(coefficients, local, np.empty((3, 4)), np.empty(3, np.intp), values)
+    _evaluate(coefficients, local, BASIS, np.empty((3, 4)), np.empty(3, np.intp), values)
     return values
 
 
@@ -70,79 +71,73 @@ def _mirrored(indices: NDArray[np.intp], n: int) -> NDArray[np.intp]:
     return (n - 1) - np.abs(indices % max(2 * n - 2, 1) - (n - 1))
 
 
+def _with_slack(block: NDArray[Any]) -> NDArray[np.float64]:
+    return flattened(block, np.float64)[: block.size].reshape(block.shape)
+
+
+@lru_cache(maxsize=1024)
+def _lead_in(n: int) -> NDArray[np.float64]:
+    """Weights on a line's first samples that sum the mirrored signal's whole past."""
+    period = max(2 * n - 2, 1)
+    lags = np.arange(REACH if n > REACH else period)
+    history = POLE**lags / (1 if n > REACH else 1 - POLE**period)
+    return np.bincount(_mirrored(lags, n), history)
+
+
 def _filter_and_turn(
     values: NDArray[np.float64], rows: NDArray[np.intp], weights: NDArray[np.float64]
 ) -> NDArray[np.float64]:
     """Weigh the first axis's spline coefficients, and make that axis the last."""
-    n = len(values)
-    # The forward recursion starts from the mirrored signal's whole past.
-    period = max(2 * n - 2, 1)
-    lags = np.arange(REACH if n > REACH else period)
-    history = POLE**lags / (1 if n > REACH else 1 - POLE**period)
-    start = np.bincount(_mirrored(lags, n), history)
-    turned = np.empty((*values.shape[1:], len(rows)))
-    _filter_lines(
-        values.reshape(n, -1),
-        start,
-        rows,
-        weights,
-        np.zeros((n + len(rows)) * LINES),
-        turned.reshape(-1, len(rows)),
-    )
-    return turned
+    n, length = len(values), len(rows)
+    size = values.size // n * length
+    turned = with_slack(size, length, np.float64)
+    work = np.empty((n, LINES)), np.empty((length + DEPTH) * LINES)
+    _filter_lines(values.reshape(n, -1), _lead_in(n), rows, weights, *work, turned)
+    return turned[:size].reshape(*values.shape[1:], length)
 
 
-@kernel
+@exact_kernel
 def _filter_lines(
     lines: NDArray[np.float64],
-    start: NDArray[np.float64],
+    lead_in: NDArray[np.float64],
     rows: NDArray[np.intp],
     weights: NDArray[np.float64],
-    work: NDArray[np.float64],
+    coefficients: NDArray[np.float64],
+    samples: NDArray[np.float64],
     out: NDArray[np.float64],
 ) -> None:
     n, n_lines = lines.shape
-    last = (n - 1) * LINES
-    before_last = last - LINES if n > 1 else last
     for first in range(0, n_lines, LINES):
-        width = LINES if first + LINES < n_lines else n_lines - first
-        for k in range(n):
-            for line in range(width):
-                work[at(k * LINES + line)] = 6 * lines[k, at(first + line)]
-        for line in range(LINES):
-            work[at(line)] *= start[0]
-        for k in range(1, len(start)):
-            weight = start[k]
-            for line in range(LINES):
-                work[at(line)] += weight * work[at(k * LINES + line)]
-        for cell in range(last):
-            work[at(cell + LINES)] += POLE * work[at(cell)]
-        for line in range(LINES):
-            end = POLE * work[at(before_last + line)] + work[at(last + line)]
-            work[at(last + line)] = end * (POLE / (POLE * POLE - 1))
+        latest = full(0.0, LINES)
+        for k in range(len(lead_in)):
+            latest = add_product(latest, 6 * lead_in[k], load(lines, (k, first), LINES))
+        store(coefficients, (0, 0), latest)
+        earlier = latest
+        for k in range(1, n):
+            earlier, latest = (
+                latest,
+                add_product(6.0 * load(lines, (k, first), LINES), POLE, latest),
+            )
+            store(coefficients, (k, 0), latest)
+        latest = add_product(latest, POLE, earlier) * (POLE / (POLE * POLE - 1))
+        store(coefficients, (n - 1, 0), latest)
         for k in range(n - 2, -1, -1):
-            for line in range(LINES):
-                cell = k * LINES + line
-                work[at(cell)] = POLE * (work[at(cell + LINES)] - work[at(cell)])
+            latest = POLE * (latest - load(coefficients, (k, 0), LINES))
+            store(coefficients, (k, 0), latest)
         for k in range(len(rows)):
-            a, b, c, d = rows[k, 0], rows[k, 1], rows[k, 2], rows[k, 3]
-            wa, wb, wc, wd = weights[k, 0], weights[k, 1], weights[k, 2], weights[k, 3]
-            for line in range(LINES):
-                work[at((n + k) * LINES + line)] = (
-                    wa * work[at(a * LINES + line)]
-                    + wb * work[at(b * LINES + line)]
-                    + wc * work[at(c * LINES + line)]
-                    + wd * work[at(d * LINES + line)]
-                )
-        for line in range(width):
-            for k in range(len(rows)):
-                out[at(first + line), at(k)] = work[at((n + k) * LINES + line)]
+            total = full(0.0, LINES)
+            for tap in range(4):
+                row = load(coefficients, (rows[k, tap], 0), LINES)
+                total = add_product(total, weights[k, tap], row)
+            store(samples, (k * LINES,), total)
+        turn(samples, len(rows), out, first)
 
 
-@kernel
+@exact_kernel
 def _evaluate(
     coefficients: NDArray[np.float64],
     index_map: NDArray[np.float64],
+    basis: NDArray[np.float64],
     weights: NDArray[np.float64],
     corner: NDArray[np.intp],
     out: NDArray[np.float64],
@@ -157,18 +152,15 @@ def _evaluate(
                     limit = coefficients.shape[axis] - 4.0
                     place = 0.0 if place < 0 else limit if place > limit else place
                     corner[axis] = np.intp(place)
-                    t = place - np.intp(place)
-                    for k in range(4):
-                        cubic = (BASIS[3, k] * t + BASIS[2, k]) * t + BASIS[1, k]
-                        weights[axis, k] = cubic * t + BASIS[0, k]
-                value = 0.0
+                    cubic = load(basis, (3, 0), 4)
+                    for power in range(2, -1, -1):
+                        cubic = add_product(load(basis, (power, 0), 4), place - corner[axis], cubic)
+                    store(weights, (axis, 0), cubic)
+                total = full(0.0, 4)
                 for i in range(4):
-                    plane = 0.0
+                    plane = full(0.0, 4)
                     for j in range(4):
-                        row = 0.0
-                        for k in range(4):
-                            cell = at(corner[0] + i), at(corner[1] + j), at(corner[2] + k)
-                            row += weights[2, k] * coefficients[cell]
-                        plane += weights[1, j] * row
-                    value += weights[0, i] * plane
-                out[z, y, x] = value
+                        row = load(coefficients, (corner[0] + i, corner[1] + j, corner[2]), 4)
+                        plane = add_product(plane, weights[1, j], row)
+                    total = add_product(total, weights[0, i], plane)
+                out[z, y, x] = lane_sum(total * load(weights, (2, 0), 4))

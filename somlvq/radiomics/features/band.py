@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,13 @@ from somlvq.radiomics.features.levels import (
 from somlvq.radiomics.features.neighbours import neighbour_matrices, ngtdm_features
 from somlvq.radiomics.features.zones import zone_matrix
 from somlvq.radiomics.limits import MAX_LEVELS
+from somlvq.radiomics.names import FEATURES
+
+*_STARTS, N_PLACES = accumulate(map(len, FEATURES.values()), initial=0)
+PLACES = {
+    family: slice(start, start + len(names))
+    for start, (family, names) in zip(_STARTS, FEATURES.items(), strict=True)
+}
 
 
 class Band:
@@ -35,7 +43,9 @@ class Band:
         setting: Mapping[str, Any],
     ) -> None:
         self.lattice, self.spacing, self.setting = lattice, spacing, setting
-        self.ordered = np.sort(samples).astype(np.float64, copy=False)
+        ordered = samples.copy()
+        ordered.sort()
+        self.ordered = ordered.astype(np.float64, copy=False)
         self.lowest, self.highest = self.ordered.item(0), self.ordered.item(-1)
         edges = self._edges(name, samples.dtype)
         assign_levels(samples.astype(np.float64, copy=False), edges, lattice.where, lattice.levels)
@@ -62,33 +72,25 @@ class Band:
             )
         return edges_by_width(lowest, highest, width)
 
-    def features(self, chosen: Mapping[str, Sequence[str]]) -> dict[str, Sequence[float]]:
-        """All values of each chosen class, in the order of `names.FEATURES`."""
-        found: dict[str, Any] = {}
+    def features(self, chosen: Mapping[str, Sequence[str]]) -> NDArray[np.float64]:
+        """All values of each chosen class, at its `PLACES` and in the order of `FEATURES`."""
+        found = np.empty(N_PLACES)
+        lattice, n_levels, setting = self.lattice, self.n_levels, self.setting
         if "firstorder" in chosen:
-            found["firstorder"] = first_order_features(
-                self.ordered,
-                self.histogram,
-                self.setting["voxelArrayShift"],
-                math.prod(self.spacing),
+            found[PLACES["firstorder"]] = first_order_features(
+                self.ordered, self.histogram, setting["voxelArrayShift"], math.prod(self.spacing)
             )
         if "glcm" in chosen or "glrlm" in chosen:
-            found["glcm"], found["glrlm"] = directional_features(
-                self.lattice,
-                self.n_levels,
-                self.spacing,
-                self.setting["weightingNorm"],
-                with_mcc="MCC" in chosen.get("glcm", ()),
-            )
-            if np.count_nonzero(self.histogram) == 1:
-                found["glcm"][-1] = 1.0  # MCC, by convention
+            glcm, glrlm = found[PLACES["glcm"]], found[PLACES["glrlm"]]
+            weighting, with_mcc = setting["weightingNorm"], "MCC" in chosen.get("glcm", ())
+            directional_features(lattice, n_levels, self.spacing, weighting, with_mcc, glcm, glrlm)
+            if self.histogram.item(-1) == len(self.ordered):
+                glcm[-1] = 1.0  # the MCC of one grey level, by convention
         if "glszm" in chosen:
-            zones, sizes = zone_matrix(self.lattice, self.n_levels)
-            found["glszm"] = emphasis_features(zones[None], sizes)[0].tolist()
+            zones, sizes = zone_matrix(lattice, n_levels)
+            found[PLACES["glszm"]] = emphasis_features(zones[None], sizes)[0]
         if "gldm" in chosen or "ngtdm" in chosen:
-            dependences, differences = neighbour_matrices(
-                self.lattice, self.n_levels, self.setting["gldm_a"]
-            )
-            found["gldm"] = emphasis_features(dependences[None])[0].tolist()
-            found["ngtdm"] = ngtdm_features(self.histogram, differences, len(self.ordered))
+            dependences, differences = neighbour_matrices(lattice, n_levels, setting["gldm_a"])
+            found[PLACES["gldm"]] = emphasis_features(dependences[None])[0, : len(FEATURES["gldm"])]
+            found[PLACES["ngtdm"]] = ngtdm_features(self.histogram, differences, len(self.ordered))
         return found

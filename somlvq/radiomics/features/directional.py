@@ -1,6 +1,5 @@
 """GLCM and GLRLM features, averaged over directions or taken from their weighted sum."""
 
-import math
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -9,8 +8,8 @@ from numpy.typing import NDArray
 from somlvq.radiomics.features.emphasis import emphasis_features
 from somlvq.radiomics.features.glcm import glcm_features
 from somlvq.radiomics.features.lattice import Lattice
-from somlvq.radiomics.features.mcc import maximal_correlations
 from somlvq.radiomics.features.pairs import pair_matrices
+from somlvq.radiomics.kernel import exact_kernel
 
 Matrices = NDArray[np.float64]
 
@@ -24,27 +23,22 @@ def directional_features(
     spacing: tuple[float, ...],
     weighting: str | None,
     with_mcc: bool,
-) -> tuple[list[float], list[float]]:
-    """The GLCM features and the GLRLM features. NaN where no direction has any."""
+    glcm: NDArray[np.float64],
+    glrlm: NDArray[np.float64],
+) -> None:
+    """Write the features into `glcm` and `glrlm`. NaN where no direction has any."""
     runs: list[Matrices] = []
     pairs: Iterable[Matrices] = _count(lattice, n_levels, runs)
     if weighting:
         weights = _weights(lattice.moves * spacing, weighting, decaying=True)
         pairs = [_merged(pairs, weights, (n_levels, n_levels))]
-    glcm, mcc = [], [np.empty(0)]
-    for batch in pairs:
-        glcm.append(glcm_features(batch))
-        if with_mcc:
-            mcc.append(maximal_correlations(batch))
+    _average(np.concatenate([glcm_features(batch, with_mcc) for batch in pairs]), glcm)
 
-    kept = lattice.has_lines
     if weighting:
         weights = _weights(lattice.unit_moves * spacing, weighting, decaying=False)
-        runs = [_merged(runs, weights * kept, (n_levels, max(lattice.shape)))]
-        kept = kept.any(keepdims=True)
-    glrlm = np.concatenate([emphasis_features(batch) for batch in runs])[kept]
-    correlation = _mean(np.concatenate(mcc)[:, None])[0]
-    return [*_mean(np.concatenate(glcm)), correlation], _mean(glrlm)
+        runs = [_merged(runs, weights * lattice.has_lines, (n_levels, max(lattice.shape)))]
+    rows = np.concatenate([emphasis_features(batch) for batch in runs])
+    _average(rows if weighting else rows.compress(lattice.has_lines, axis=0), glrlm)
 
 
 def _count(lattice: Lattice, n_levels: int, runs: list[Matrices]) -> Iterator[Matrices]:
@@ -78,5 +72,13 @@ def _merged(
     return total[None]
 
 
-def _mean(rows: Matrices) -> list[float]:
-    return (np.add.reduce(rows) / len(rows)).tolist() if len(rows) else [math.nan] * rows.shape[1]
+@exact_kernel
+def _average(rows: Matrices, out: NDArray[np.float64]) -> None:
+    """Each column's mean, leaving out NaN."""
+    for column in range(len(out)):
+        total = n = 0.0
+        for row in range(len(rows)):
+            if rows[row, column] == rows[row, column]:
+                total += rows[row, column]
+                n += 1
+        out[column] = total / n

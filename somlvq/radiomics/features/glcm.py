@@ -1,4 +1,4 @@
-"""Features of the grey-level co-occurrence matrix, but for MCC."""
+"""Features of the grey-level co-occurrence matrix."""
 
 import math
 
@@ -6,24 +6,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from somlvq.radiomics.features.entropy import count_bits
+from somlvq.radiomics.features.mcc import maximal_correlations
 from somlvq.radiomics.kernel import at, exact_kernel
 
 EPS = 2.0**-52
-N_FEATURES = 23
-IMC1, IMC2 = 13, 14
+N_FEATURES = 23  # and MCC, which comes last
+IMC1, IMC2, SUM_SQUARES = 13, 14, 22
 FAINT = 2e-3  # an Imc2 so small that PyRadiomics' epsilon shows in its sixth digit
 
 
-def glcm_features(pairs: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The features of each symmetric matrix that is not empty, a row each."""
-    n_matrices, n_levels, _ = pairs.shape
-    features = np.empty((n_matrices, N_FEATURES))
-    kept = np.empty(n_matrices, np.intp)
-    n_kept, is_faint = _describe(pairs, np.empty((3, 2 * n_levels)), features, kept)
-    if is_faint:
-        for row in (features[:n_kept, IMC2] < FAINT).nonzero()[0]:
-            features[row, [IMC1, IMC2]] = _faint_information(pairs[kept[row]])
-    return features[:n_kept]
+def glcm_features(pairs: NDArray[np.float64], with_mcc: bool) -> NDArray[np.float64]:
+    """The features of each symmetric matrix, a row each; NaN for one that is empty."""
+    features = np.empty((len(pairs), N_FEATURES + 1))
+    features.fill(np.nan)
+    if _describe(pairs, np.empty((3, 2 * pairs.shape[1])), features):
+        for row in (features[:, IMC2] < FAINT).nonzero()[0]:
+            if features[row, SUM_SQUARES] > 0:
+                features[row, [IMC1, IMC2]] = _faint_information(pairs[row])
+    if with_mcc:
+        maximal_correlations(pairs, features[:, -1])
+    return features
 
 
 def _faint_information(counts: NDArray[np.float64]) -> tuple[float, float]:
@@ -43,11 +45,11 @@ def _describe(
     pairs: NDArray[np.float64],
     scratch: NDArray[np.float64],
     features: NDArray[np.float64],
-    kept: NDArray[np.intp],
-) -> tuple[int, bool]:
+) -> bool:
+    """Return whether any row's Imc2 is faint."""
     n = pairs.shape[1]
     margin, by_sum, by_gap = scratch[0], scratch[1], scratch[2]
-    n_kept, is_faint = 0, False
+    is_faint = False
     for direction in range(len(pairs)):
         for k in range(2 * n):
             margin[k] = by_sum[k] = by_gap[k] = 0.0
@@ -134,7 +136,5 @@ def _describe(
             variance,
         )
         for column in range(N_FEATURES):
-            features[n_kept, column] = values[column]
-        kept[n_kept] = direction
-        n_kept += 1
-    return n_kept, is_faint
+            features[direction, column] = values[column]
+    return is_faint

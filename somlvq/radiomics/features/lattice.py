@@ -1,10 +1,15 @@
 """A region laid out flat, so that each neighbour lies a fixed step away."""
 
+import math
 from functools import cache, cached_property
 from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
+
+
+CHUNK = 8  # places that the kernels examine side by side
+BATCH = 64  # chunks examined before any is counted, so that counting never waits for its address
 
 
 @cache
@@ -23,6 +28,8 @@ class Lattice:
     ----------
     where : ndarray of shape (n_voxels,)
         The region's places in `levels`, ascending.
+    chunks : ndarray
+        The first place of each CHUNK that holds any of the region.
     levels : ndarray
         The grey levels of the image being measured, from 1. Everything else is 0, and there is
         enough of it that no step leaves the array or wraps into the region.
@@ -33,16 +40,20 @@ class Lattice:
     ) -> None:
         reach = max(distances)
         depth, height, width = self.shape = inside.shape
-        padded = np.zeros((depth + 2 * reach + 1, height + reach, width + reach), np.bool_)
+        shape = depth + 2 * reach + 1, height + reach, width + reach
+        size = math.prod(shape)
+        self.member = np.zeros((size // CHUNK + 3) * CHUNK, np.bool_)
+        padded = self.member[CHUNK : CHUNK + size].reshape(shape)
         padded[reach : reach + depth, reach:, reach:] = inside
         self.inside, self.still_axis = inside, still_axis
-        self.member = padded.ravel()
         self.where = self.member.nonzero()[0].astype(np.uint32)
-        self.levels = np.zeros(padded.size, np.uint16)
+        self.chunks = self.member.view(f"u{CHUNK}").nonzero()[0] * CHUNK
+        self.levels = np.zeros(len(self.member), np.uint16)
         self.moves = directions(distances, still_axis)
         self.unit_moves = directions((1,), still_axis)
         self.steps = self.moves @ padded.strides
         self.unit_steps = self.unit_moves @ padded.strides
+        self.steps_or_stay = np.array([*self.unit_steps.tolist(), 0], np.intp)
 
     @cached_property
     def has_lines(self) -> NDArray[np.bool_]:

@@ -10,25 +10,18 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from somlvq.radiomics.kernel import at, kernel
+from somlvq.radiomics.kernel import add_product, at, full, kernel, load, store
 
 SETTLED = 1e-13  # a relative change in the eigenvalue that ends the search
+LANES = 16
 _RIPPLE = np.sin(np.arange(1, 252) ** 2.0)
 
 
-def maximal_correlations(pairs: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The coefficient of each symmetric matrix that is not empty."""
-    n_matrices, n_levels, _ = pairs.shape
-    found = np.empty(n_matrices)
-    n_found = _search(
-        pairs,
-        np.empty(n_levels, np.intp),
-        np.empty(n_levels * n_levels),
-        np.empty((5, n_levels)),
-        np.empty((2, 2 * n_levels + 2)),
-        found,
-    )
-    return found[:n_found]
+def maximal_correlations(pairs: NDArray[np.float64], found: NDArray[np.float64]) -> None:
+    """Write the coefficient of each symmetric matrix that is not empty."""
+    n_levels = pairs.shape[1]
+    present, matrix = np.empty(n_levels, np.intp), np.zeros(n_levels * n_levels + LANES)
+    _search(pairs, present, matrix, np.empty((7, 2 * n_levels + LANES)), found)
 
 
 @kernel
@@ -37,12 +30,10 @@ def _search(
     present: NDArray[np.intp],
     matrix: NDArray[np.float64],
     vectors: NDArray[np.float64],
-    tridiagonal: NDArray[np.float64],
     found: NDArray[np.float64],
-) -> int:
+) -> None:
     scale, previous, current = vectors[0], vectors[1], vectors[2]
-    diagonal, coupling = tridiagonal[0], tridiagonal[1]
-    n_found = 0
+    diagonal, coupling = vectors[5], vectors[6]
     for direction in range(len(pairs)):
         n, total = 0, 0.0
         for i in range(len(present)):
@@ -60,9 +51,9 @@ def _search(
         for i in range(n):
             previous[i] = 1 / scale[i]
         for i in range(n):
-            counts, inverse, share = pairs[direction, present[i]], previous[i], scale[i] / total
+            row, inverse, share = at(present[i]), previous[i], scale[i] / total
             for j in range(n):
-                joint = counts[at(present[at(j)])] * inverse * previous[at(j)]
+                joint = pairs[direction, row, at(present[at(j)])] * inverse * previous[at(j)]
                 matrix[at(i * n + j)] = joint - share * scale[at(j)]
             # Near the usual answer, a ramp, plus a ripple so that no eigenvector is missed.
             current[i] = 4 * (i / n - 0.5) * scale[i] / math.sqrt(total) + _RIPPLE[i % 251] / n
@@ -73,11 +64,12 @@ def _search(
             for i in range(n):
                 current[at(i)] /= norm
             for source in range(2, 4):
-                for i in range(n):
-                    product = 0.0
+                for i in range(0, n, LANES):
+                    product = full(0.0, LANES)
                     for j in range(n):
-                        product += matrix[at(i * n + j)] * vectors[at(source), at(j)]
-                    vectors[at(source + 1), at(i)] = product
+                        entries = load(matrix, (j * n + i,), LANES)
+                        product = add_product(product, vectors[at(source), at(j)], entries)
+                    store(vectors, (source + 1, i), product)
             beta, alpha = norm if step else 0.0, 0.0
             for i in range(n):
                 alpha += vectors[3, at(i)] * vectors[3, at(i)]
@@ -110,6 +102,4 @@ def _search(
             change, largest = root - largest, root
             if change <= SETTLED * root or norm <= 1e-10 * root + 1e-30:
                 break
-        found[n_found] = math.sqrt(largest)
-        n_found += 1
-    return n_found
+        found[direction] = math.sqrt(largest)

@@ -5,10 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from somlvq.radiomics.features.lattice import Lattice
-from somlvq.radiomics.kernel import at, kernel
-
-BLOCK = 2048  # places examined at once: few enough for the fastest cache
+from somlvq.radiomics.features.lattice import BATCH, CHUNK, Lattice
+from somlvq.radiomics.kernel import at, cast, exact_kernel, full, kernel, load, store, where
 
 
 def neighbour_matrices(
@@ -23,59 +21,47 @@ def neighbour_matrices(
     differences : ndarray of shape (n_levels,)
         The summed distances of each level's voxels from their neighbours' mean.
     """
-    dependences = np.zeros((n_levels, 2 * len(lattice.steps) + 1))
-    differences = np.zeros(n_levels)
-    _survey(
-        lattice.levels,
-        lattice.where,
-        lattice.steps,
-        min(tolerance, n_levels),
-        np.empty((2, BLOCK), np.uint16),
-        np.empty(BLOCK, np.uint32),
-        dependences,
-        differences,
-    )
-    return dependences, differences
+    dependences = np.zeros((n_levels + 1, 2 * len(lattice.steps) + 1))
+    differences = np.zeros((n_levels + 1, CHUNK))
+    work = np.empty(BATCH * CHUNK, np.int32), np.empty(BATCH * CHUNK)
+    reach = min(tolerance, n_levels) + 0.5
+    _survey(lattice.levels, lattice.chunks, lattice.steps, reach, *work, dependences, differences)
+    return dependences[1:], np.add.reduce(differences[1:], axis=1)
 
 
-@kernel
+@exact_kernel
 def _survey(
     levels: NDArray[np.uint16],
-    where: NDArray[np.uint32],
+    chunks: NDArray[np.intp],
     steps: NDArray[np.intp],
-    tolerance: int,
-    counts: NDArray[np.uint16],
-    sums: NDArray[np.uint32],
+    reach: float,
+    counts: NDArray[np.int32],
+    gaps: NDArray[np.float64],
     dependences: NDArray[np.float64],
     differences: NDArray[np.float64],
 ) -> None:
-    alike, present = counts[0], counts[1]
-    window = np.uint16(2 * tolerance)
-    voxel, end = 0, np.intp(where[-1]) + 1
-    while voxel < len(where):
-        start = np.intp(where[voxel])
-        size = BLOCK if start + BLOCK < end else end - start
-        for k in range(size):
-            alike[at(k)] = present[at(k)] = sums[at(k)] = 0
-        for index in range(len(steps)):
-            ahead, behind = start + steps[index], start - steps[index]
-            for k in range(size):
-                floor = np.uint16(levels[at(start + k)] - tolerance)
-                one, other = levels[at(ahead + k)], levels[at(behind + k)]
-                has_one, has_other = one != np.uint16(0), other != np.uint16(0)
-                # Differences below the floor wrap round, so one comparison tests both ends.
-                near_one = has_one & (np.uint16(one - floor) <= window)
-                near_other = has_other & (np.uint16(other - floor) <= window)
-                alike[at(k)] += np.uint16(near_one) + np.uint16(near_other)
-                present[at(k)] += np.uint16(has_one) + np.uint16(has_other)
-                sums[at(k)] += np.uint16(one + other)
-        while voxel < len(where) and where[at(voxel)] < start + size:
-            here = np.intp(where[at(voxel)])
-            level, n = np.intp(levels[at(here)]), np.intp(present[at(here - start)])
-            dependences[at(level - 1), alike[at(here - start)]] += 1
-            if n:
-                differences[at(level - 1)] += math.fabs(level - sums[at(here - start)] / n)
-            voxel += 1
+    """Row 0 takes what lies outside the region. Each lane sums its own differences."""
+    for first in range(0, len(chunks), BATCH):
+        n_chunks = BATCH if first + BATCH < len(chunks) else len(chunks) - first
+        for chunk in range(n_chunks):
+            start = chunks[at(first + chunk)]
+            own = cast(load(levels, (start,), CHUNK), np.float64)
+            floor, ceiling = where(own > reach, own - reach, 0.0), own + reach
+            alike = present = total = full(0.0, CHUNK)
+            for index in range(len(steps)):
+                for sign in range(-1, 2, 2):
+                    other = cast(load(levels, (start + sign * steps[index],), CHUNK), np.float64)
+                    alike = where((other > floor) & (other < ceiling), alike + 1.0, alike)
+                    present = where(other > 0.0, present + 1.0, present)
+                    total += other
+            store(counts, (chunk * CHUNK,), cast(alike, np.int32))
+            store(gaps, (chunk * CHUNK,), where(present > 0.0, own - total / present, 0.0))
+        for chunk in range(n_chunks):
+            start = chunks[at(first + chunk)]
+            for lane in range(CHUNK):
+                level, index = levels[at(start + lane)], chunk * CHUNK + lane
+                dependences[level, at(counts[at(index)])] += 1
+                differences[level, lane] += math.fabs(gaps[at(index)])
 
 
 @kernel

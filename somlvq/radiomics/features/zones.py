@@ -1,5 +1,6 @@
 """The size-zone matrix: connected patches of one grey level, found by union-find."""
 
+import math
 from functools import cache
 
 import numpy as np
@@ -17,20 +18,18 @@ def zone_matrix(lattice: Lattice, n_levels: int) -> tuple[NDArray[np.float64], N
     links = np.empty(len(lattice.levels), np.uint16)
     parents, sizes = np.empty((2, len(lattice.levels)), np.uint32)
     roots = np.empty(n_voxels + 1, np.uint32)
-    steps = np.append(lattice.unit_steps, 0)
     first, others = _needed_links(lattice.still_axis)
     _find_links(lattice.levels, lattice.where, lattice.unit_steps, links)
-    n_zones = _join(lattice.where, steps, links, first, others, parents, sizes, roots)
+    n_zones = _join(
+        lattice.where, lattice.steps_or_stay, links, first, others, parents, sizes, roots
+    )
 
-    roots = roots[:n_zones]
-    zone_sizes = sizes.take(roots)
-    occurs = np.bincount(zone_sizes) > 0
-    distinct = occurs.nonzero()[0]
-    columns = np.empty(len(occurs), np.intp)
-    columns[distinct] = np.arange(len(distinct))
-    cells = lattice.levels.take(roots) * np.intp(len(distinct)) + columns.take(zone_sizes)
-    counts = np.bincount(cells, minlength=(n_levels + 1) * len(distinct))
-    return counts.reshape(-1, len(distinct))[1:].astype(np.float64), distinct.astype(np.float64)
+    # Zones of k different sizes hold at least k²/2 voxels.
+    distinct = np.empty(math.isqrt(2 * n_voxels))
+    counts = np.zeros((n_levels, len(distinct)))
+    columns = np.zeros(n_voxels + 1, np.uint16)
+    n_sizes = _count(roots[:n_zones], lattice.levels, sizes, columns, distinct, counts)
+    return counts[:, :n_sizes].copy(), distinct[:n_sizes]
 
 
 @cache
@@ -123,3 +122,24 @@ def _join(
         listed[at(n_zones)] = here
         n_zones += root == here
     return n_zones
+
+
+@kernel
+def _count(
+    roots: NDArray[np.uint32],
+    levels: NDArray[np.uint16],
+    sizes: NDArray[np.uint32],
+    columns: NDArray[np.uint16],
+    distinct: NDArray[np.float64],
+    counts: NDArray[np.float64],
+) -> int:
+    """Give each size a column when it is first met. Return the number of columns."""
+    n_sizes = 0
+    for zone in range(len(roots)):
+        size = sizes[roots[zone]]
+        if not columns[size]:
+            distinct[n_sizes] = size
+            n_sizes += 1
+            columns[size] = n_sizes
+        counts[at(levels[roots[zone]] - 1), at(columns[size] - 1)] += 1
+    return n_sizes

@@ -6,13 +6,15 @@ oscillations, which a fourth-order recursion applies at a cost that does not gro
 
 import math
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from somlvq.radiomics.filters.pointwise import Images
 from somlvq.radiomics.intensities import Intensities
-from somlvq.radiomics.kernel import at, kernel
+from somlvq.radiomics.kernel import add_product, at, cast, exact_kernel, load, store
+from somlvq.radiomics.lines import DEPTH, LINES, flattened, turn, with_slack
 from somlvq.radiomics.region import Region, Setting
 
 # The fitted response at x sigmas from the centre is Re Σ amplitude · exp(rate · x).
@@ -22,8 +24,6 @@ CURVATURE = np.array([-1.3563 - 5.2318j, 0.3446 + 2.2355j])
 REACH = 20  # sigmas, after which the response is under 1e-11
 # Derivative first, then smoothing. Each pass rounds to float32, so the order shows.
 PASSES = (2, 1, 0), (1, 2, 0), (0, 2, 1)
-LINES = 32  # filtered side by side, so that the recursion vectorises
-ROW = 2 * LINES  # those lines forwards, then the same lines backwards
 
 
 def laplacian(image: Intensities, region: Region, setting: Setting) -> Images:
@@ -31,10 +31,11 @@ def laplacian(image: Intensities, region: Region, setting: Setting) -> Images:
     spacing, sizes = region.grid.spacing, region.inside.shape
     margins = [math.ceil(REACH * max(setting["sigma"]) / step) for step in spacing]
     block, box = image.surround(region.box, margins)
-    turned = [np.array(block.transpose(axes), np.float64, order="C").ravel() for axes in PASSES]
+    precision, longest = np.result_type(block.dtype, np.float32), max(block.shape)
+    turned = [flattened(block.transpose(axes), precision) for axes in PASSES]
     voxels = [region.offsets(_strides(sizes, axes)) for axes in PASSES]
-    buffers = np.empty((2, block.size))
-    work = np.zeros((2, (max(block.shape) + 4) * ROW))
+    buffers = [with_slack(block.size, longest, np.float32) for _ in range(2)]
+    ahead, rows = np.empty(longest * LINES), np.empty((longest + DEPTH) * LINES, np.float32)
 
     for sigma in setting["sigma"]:
         axes_fit = zip(image.shape, spacing, strict=True)
@@ -44,15 +45,13 @@ def laplacian(image: Intensities, region: Region, setting: Setting) -> Images:
         total = np.zeros(len(voxels[0]), np.float32)
         for axes, values, places in zip(PASSES, turned, voxels, strict=True):
             size = block.size
-            for turn, axis in enumerate(axes):
-                n, out = block.shape[axis], buffers[turn % 2]
-                recursion = _recursion(sigma, spacing[axis], is_derivative=turn == 0)
+            for number, axis in enumerate(axes):
+                n, out, kept = block.shape[axis], buffers[number % 2], box[axis]
+                recursion = _recursion(sigma, spacing[axis], number == 0)
                 lines = values[:size].reshape(n, -1)
-                _filter_lines(
-                    lines, recursion, box[axis].start, box[axis].stop, work[0], work[1], out
-                )
+                _filter_lines(lines, recursion, kept.start, kept.stop, ahead, rows, out)
                 values, size = out, size // n * sizes[axis]
-            total = (total + values.take(places) * (1 / spacing[axes[0]] ** 2)).astype(np.float32)
+            _accumulate(values, places, 1 / spacing[axes[0]] ** 2, total)
         yield total
 
 
@@ -74,51 +73,48 @@ def _recursion(sigma: float, step: float, is_derivative: bool) -> NDArray[np.flo
     feedback = np.poly([*poles, *poles.conj()]).real
     response = (amplitudes @ np.vander(poles, 4, increasing=True)).real
     forward = np.convolve(response, feedback)[:4]
-    return np.array([*forward, *feedback[1:], forward.sum() / feedback.sum()])
+    return np.array([*forward, *-feedback[1:], forward.sum() / feedback.sum()])
 
 
-@kernel
+@exact_kernel
 def _filter_lines(
-    lines: NDArray[np.float64],
+    lines: NDArray[Any],
     recursion: NDArray[np.float64],
     start: int,
     stop: int,
-    inputs: NDArray[np.float64],
-    outputs: NDArray[np.float64],
-    out: NDArray[np.float64],
+    ahead: NDArray[np.float64],
+    rows: NDArray[np.float32],
+    out: NDArray[np.float32],
 ) -> None:
     """Filter the first axis, keep `start` to `stop` of it, and write it as the last axis."""
     n, n_lines = lines.shape
     a0, a1, a2, a3 = recursion[0], recursion[1], recursion[2], recursion[3]
     b1, b2, b3, b4, gain = recursion[4], recursion[5], recursion[6], recursion[7], recursion[8]
-    n_steps, n_kept = stop if stop > n - start else n - start, stop - start
     for first in range(0, n_lines, LINES):
-        width = LINES if first + LINES < n_lines else n_lines - first
-        # Four rows of lead-in stand for the edge value going on for ever.
-        for row in range(n_steps + 4):
-            k = row - 4 if row > 4 else 0
-            for line in range(width):
-                inputs[at(row * ROW + line)] = lines[at(k), at(first + line)]
-                inputs[at(row * ROW + LINES + line)] = lines[at(n - 1 - k), at(first + line)]
-        for cell in range(4 * ROW):
-            outputs[at(cell)] = gain * inputs[at(cell)]
-        for cell in range(n_steps * ROW):
-            outputs[at(cell + 4 * ROW)] = (
-                a0 * inputs[at(cell + 4 * ROW)]
-                + a1 * inputs[at(cell + 3 * ROW)]
-                + a2 * inputs[at(cell + 2 * ROW)]
-                + a3 * inputs[at(cell + ROW)]
-                - b4 * outputs[at(cell)]
-                - b3 * outputs[at(cell + ROW)]
-                - b2 * outputs[at(cell + 2 * ROW)]
-                - b1 * outputs[at(cell + 3 * ROW)]
-            )
-        for k in range(start, stop):
-            ahead, back = (k + 4) * ROW, (n + 3 - k) * ROW + LINES
-            for line in range(LINES):
-                # Both sides counted the centre.
-                both = outputs[at(ahead + line)] + outputs[at(back + line)]
-                inputs[at(ahead + line)] = np.float32(both - a0 * inputs[at(ahead + line)])
-        for line in range(width):
-            for k in range(n_kept):
-                out[at((first + line) * n_kept + k)] = inputs[at((start + k + 4) * ROW + line)]
+        for is_back in range(2):
+            # The edge value is taken to go on for ever.
+            x1 = x2 = x3 = cast(load(lines, (is_back * (n - 1), first), LINES), np.float64)
+            y1 = y2 = y3 = y4 = gain * x1
+            for step in range(n - start if is_back else stop):
+                k = n - 1 - step if is_back else step
+                x = cast(load(lines, (k, first), LINES), np.float64)
+                y = add_product(add_product(add_product(a3 * x3, a2, x2), a1, x1), a0, x)
+                y = add_product(
+                    add_product(add_product(add_product(y, b4, y4), b3, y3), b2, y2), b1, y1
+                )
+                x1, x2, x3, y1, y2, y3, y4 = x, x1, x2, y, y1, y2, y3
+                if not is_back:
+                    store(
+                        ahead, (k * LINES,), add_product(y, -a0, x)
+                    )  # both sides count the centre
+                elif k < stop:
+                    store(rows, ((k - start) * LINES,), y + load(ahead, (k * LINES,), LINES))
+        turn(rows, stop - start, out, first)
+
+
+@exact_kernel
+def _accumulate(
+    values: NDArray[np.float32], places: NDArray[np.intp], weight: float, total: NDArray[np.float32]
+) -> None:
+    for voxel in range(len(places)):
+        total[voxel] += weight * values[at(places[voxel])]

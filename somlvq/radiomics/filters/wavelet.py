@@ -25,18 +25,28 @@ def wavelet(image: Intensities, region: Region, setting: Setting) -> Images:
         axes.remove(setting["force2Ddimension"])
     # Each pass leaves its result where its first input was, so only a still axis keeps a margin.
     voxels = region.offsets(strides) + sum(BEHIND * strides[a] for a in range(3) if a not in axes)
-    buffers = np.zeros((len(axes), *block.shape), block.dtype)
+    buffers = np.zeros((len(axes) - 1, *block.shape), block.dtype)
+    both_taps = _taps(block.dtype)
 
     def bands(source: NDArray[Any], depth: int) -> Images:
-        if depth == len(axes):
-            yield source.take(voxels)
+        axis, flat = axes[depth], source.ravel()
+        stride = strides[axis]
+        meets_end = region.box[axis].stop == image.shape[axis] and image.shape[axis] % 2 == 0
+        if axis != axes[-1]:
+            out = buffers[depth]
+            for taps in both_taps:
+                _convolve(flat, taps, stride, out.ravel())
+                if meets_end:
+                    out.swapaxes(0, axis)[-6] = _last(source.swapaxes(0, axis)[-6:], taps)
+                yield from bands(out, depth + 1)
             return
-        axis, out = axes[depth], buffers[depth]
-        for taps in _taps(block.dtype):
-            _convolve(source.ravel(), taps, strides[axis], out.ravel())
-            if region.box[axis].stop == image.shape[axis] and image.shape[axis] % 2 == 0:
-                _redo_last(source.swapaxes(0, axis), taps, out.swapaxes(0, axis))
-            yield from bands(out, depth + 1)
+        pair = np.empty((2, len(voxels)), block.dtype)
+        _convolve_at(flat, both_taps, stride, voxels, pair)
+        if meets_end:
+            is_last = voxels // stride % block.shape[axis] == block.shape[axis] - 6
+            window = flat[voxels[is_last] + stride * np.arange(6)[:, None]]
+            pair[:, is_last] = [_last(window, taps) for taps in both_taps]
+        yield from pair
 
     return bands(block, 0)
 
@@ -63,20 +73,36 @@ def _taps(precision: np.dtype) -> NDArray[Any]:
     return np.array([low, low[::-1] * np.array([-1, 1] * 3, precision)])
 
 
-def _redo_last(source: NDArray[Any], taps: NDArray[Any], out: NDArray[Any]) -> None:
+def _last(window: NDArray[Any], taps: NDArray[Any]) -> Any:
     """PyWavelets sums an axis's last sample in another order, which rounds differently."""
-    out[-6] = sum(taps[k] * source[-1 - k] for k in (2, 1, 0, 3, 4, 5))
+    return sum(taps[k] * window[5 - k] for k in (2, 1, 0, 3, 4, 5))
 
 
 @exact_kernel
 def _convolve(source: NDArray[Any], taps: NDArray[Any], stride: int, out: NDArray[Any]) -> None:
-    a, b, c, d, e, f = taps[0], taps[1], taps[2], taps[3], taps[4], taps[5]
+    weights = taps[0], taps[1], taps[2], taps[3], taps[4], taps[5]
     for cell in range(len(source) - 5 * stride):
-        out[at(cell)] = (
-            a * source[at(cell + 5 * stride)]
-            + b * source[at(cell + 4 * stride)]
-            + c * source[at(cell + 3 * stride)]
-            + d * source[at(cell + 2 * stride)]
-            + e * source[at(cell + stride)]
-            + f * source[at(cell)]
-        )
+        total = weights[0] * source[at(cell + 5 * stride)]
+        for k in range(1, 6):
+            total += weights[k] * source[at(cell + (5 - k) * stride)]
+        out[at(cell)] = total
+
+
+@exact_kernel
+def _convolve_at(
+    source: NDArray[Any],
+    taps: NDArray[Any],
+    stride: int,
+    voxels: NDArray[np.intp],
+    out: NDArray[Any],
+) -> None:
+    """Both filters, at the region's voxels alone, which are a third of its box."""
+    for voxel in range(len(voxels)):
+        cell = voxels[voxel]
+        value = source[at(cell + 5 * stride)]
+        low, high = taps[0, 0] * value, taps[1, 0] * value
+        for k in range(1, 6):
+            value = source[at(cell + (5 - k) * stride)]
+            low += taps[0, k] * value
+            high += taps[1, k] * value
+        out[0, voxel], out[1, voxel] = low, high
