@@ -20,6 +20,7 @@ FEWEST_FOR_PATTERNS = 10
 MOST_STRAYS = 40  # More than this are another extractor's features.
 LIKE_IDS = "its values look like ids"
 STRAY = "not named like the radiomic features"
+_NUMBER_LIKE = re.compile(r"[(\[]?(?!.*, )[\d\s.,'’eE+−-]+[%)\]]?")  # but not a tuple
 _RUN_TOGETHER = re.compile(rf"\b({'|'.join(sorted(PERSON_WORDS | ROW_WORDS))})(id|no|nr)\b")
 
 
@@ -73,14 +74,17 @@ def reason_by_name(name: str) -> str | None:
 
 
 def read_numbers(table: Table, name: str) -> NDArray[np.float64] | None:
-    """The column's values, or None if it is mostly text. A stray word among numbers is an error."""
+    """The column's values, or None if it is mostly text.
+
+    A stray word among numbers is an error, and so is any text under a feature's name.
+    """
     try:
         return table.numbers(name)
     except InputError:
         filled = [cell for cell in table.text(name) if cell.lower() not in MISSING]
-        numeric = sum(bool(re.fullmatch(r"[\d\s.,'’eE+−-]+", cell)) for cell in filled)
+        numeric = sum(bool(_NUMBER_LIKE.fullmatch(cell)) for cell in filled)
         has_dates = any(re.fullmatch(r"\d+[-.]\d+[-.]\d+", cell) for cell in filled)
-        if numeric > len(filled) / 2 and not has_dates:
+        if is_radiomic(name) or (numeric > len(filled) / 2 and not has_dates):
             raise
         return None
 

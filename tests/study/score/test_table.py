@@ -93,6 +93,14 @@ def test_a_bad_row_is_named(frame, read, cells, message):
         read(frame)
 
 
+@pytest.mark.parametrize("spelling", ["({})", "[{}]", "{}%"])
+@pytest.mark.parametrize("name", ["f1", "original_glcm_Id"])
+def test_numbers_that_cannot_be_read_are_not_passed_over_as_text(frame, read, name, spelling):
+    frame[name] = frame.original_glcm_Id.abs().map(spelling.format)
+    with pytest.raises(InputError, match=f"line 2, column '{name}'"):
+        read(frame)
+
+
 def test_a_row_without_values_is_refused_until_it_is_excluded(frame, read):
     frame.iloc[3, 2:] = np.nan
     with pytest.raises(InputError, match="S03: it has no feature values"):
