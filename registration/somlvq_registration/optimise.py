@@ -1,11 +1,12 @@
 """Climb from a starting transform to the nearest peak of the patches' agreement."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from somlvq_registration.patches import Comparison, Patches
-from somlvq_registration.transforms import Array, nearest_rigid
+from somlvq_registration.transforms import Array, strain, translation, turned
 from somlvq_registration.volume import Volume
 
 # A small motion is a 3×4 matrix acting on (x, y, z, 1) about the patches' middle, flattened.
@@ -13,107 +14,124 @@ from somlvq_registration.volume import Volume
 AFFINE = np.eye(12)
 SHIFT = AFFINE[:, [3, 7, 11]]
 RIGID = np.hstack([SHIFT, AFFINE[:, [1, 2, 6]] - AFFINE[:, [4, 8, 9]]])
-STIFF = 200.0
-BOOST = 2.0
-COUNT = [0]
+_STRETCH = AFFINE[:, [0, 1, 2, 4, 5, 6, 8, 9, 10]] + AFFINE[:, [0, 4, 8, 1, 5, 9, 2, 6, 10]]
+STRAIN = _STRETCH @ _STRETCH.T / 4  # the squared strain of a small motion, as a quadratic form
+# In units of the patches' scale, along their axes. Two stay within even a single slice.
+WRONG_SHIFTS = np.array([[5, 5, 0], [-5, -5, 0], [4, -4, 4], [-4, 4, -4]])
+FEWEST_PATCHES = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Peak:
     """A transform and how the patches compare there."""
 
-    matrix: Array
     patches: Patches
+    moving: Volume
+    matrix: Array
     comparison: Comparison
+
+    @cached_property
+    def weights(self) -> Array:
+        """Of the patches that have data."""
+        return self.patches.weights * self.comparison.covered
 
     @property
     def coverage(self) -> float:
-        weights = self.patches.weights
-        return float(weights @ self.comparison.covered / weights.sum()) if len(weights) else 0.0
+        return float(self.weights.sum() / (self.patches.weights.sum() + 1e-9))
 
-    @property
-    def score(self) -> float:
-        """The weighted mean over the patches that have data."""
-        weights = self.patches.weights * self.comparison.covered
-        return float(weights @ self.comparison.scores / weights.sum()) if weights.any() else 0.0
+    @cached_property
+    def merit(self) -> float:
+        """The mean score, less what strain costs, and discounted where few patches have data."""
+        score = self.weights @ self.comparison.scores / (self.weights.sum() + 1e-9)
+        score -= self.patches.stiffness / 2 * np.sum(strain(self.matrix) ** 2)
+        return max(0.0, float(score)) * self.coverage**0.3
+
+    @cached_property
+    def chance(self) -> tuple[Array, Array]:
+        """Each patch's mean score at some plainly wrong transforms, and 1 where that is known."""
+        wrong = [
+            self.shifted(shift) for shift in WRONG_SHIFTS @ self.patches.axes * self.patches.scale
+        ]
+        counts = np.sum([each.covered for each in wrong], axis=0)
+        total = np.sum([each.scores for each in wrong], axis=0)
+        return total / np.maximum(counts, 1), np.minimum(counts, 1)
+
+    def shifted(self, shift: Array) -> Comparison:
+        return self.patches.compare(self.moving, self.matrix @ translation(shift))
 
 
 def climb(
     patches: Patches, moving: Volume, start: Array, model: Array, steps: int, tolerance: float
 ) -> Peak:
-    """Quasi-Newton ascent, until a step moves the patches by less than `tolerance` mm."""
-    here = patches.compare(moving, start)
-    weights = patches.weights
-    if here.covered.sum() < 4 or not here.scores.any():
-        return Peak(start, patches, here)
-    middle = np.average(patches.centres, axis=0, weights=weights * here.covered)
-    levers = np.column_stack([patches.centres - middle, np.ones(len(weights))])
-    weighted = levers * weights[:, None]
-    spread = levers.T @ weighted / weights.sum() + np.diag([25.0, 25.0, 25.0, 0.0])
-    length = model.T @ np.kron(np.eye(3), spread) @ model
-    to_middle = np.eye(4)
-    to_middle[:3, 3] = -middle
+    """Quasi-Newton ascent, until a step would move the patches by less than `tolerance` mm."""
+    here, weights = patches.compare(moving, start), patches.weights
+    if np.count_nonzero(here.scores) < FEWEST_PATCHES:
+        return Peak(patches, moving, start, here)
+    seen = weights * here.covered / (weights @ here.covered)
+    middle = seen @ patches.centres
+    levers = levers_about(middle, patches.centres)
+    weighted, to_middle = levers * weights[:, None], translation(-middle)
+    spread = levers.T * seen @ levers + np.diag([25.0, 25.0, 25.0, 0.0])
+    length = model.T @ (spread @ model.reshape(3, 4, -1)).reshape(12, -1)  # squared, in mm
 
-    def slope(comparison: Comparison, matrix: Array) -> Array:
-        pull = comparison.slopes.T @ weighted
-        pull[:, :3] -= STIFF * matrix[:3, :3].T @ matrix[:3, :3] @ strain(matrix)
-        return pull.ravel() @ model
+    stiffness = patches.stiffness * float(weights @ here.covered)
 
-    curvature = information(here.curvatures, levers, weights) / BOOST + STIFF * STRAIN
-    curvature = model.T @ curvature @ model
-    curvature += (
-        length
-        * 0.01
-        * np.trace(curvature[:3, :3] if model is not AFFINE else curvature[3::4, 3::4])
-        / 3
-    )
-    matrix, gradient, limit = start, slope(here, start), patches.resolution * 0.75
+    def slope_and_price(comparison: Comparison, matrix: Array) -> tuple[Array, float]:
+        pull, price = comparison.slopes @ weighted, 0.0
+        if model is AFFINE:
+            stretched = strain(matrix)
+            pull[:, :3] -= stiffness * (stretched + 2 * stretched @ stretched)
+            price = stiffness / 2 * float(np.vdot(stretched, stretched))
+        return pull.ravel() @ model, price
+
+    # Gauss-Newton takes noise for edges, and so overstates the curvature about twofold.
+    curvature = information(here.curvatures, levers, weights) / 2
+    damping = 0.01 * curvature.diagonal()[3::4].mean() + 1e-9
+    curvature = model.T @ (curvature + stiffness * STRAIN) @ model + damping * length
+    matrix, limit = start, 0.75 * float(patches.steps.min())
+    gradient, price = slope_and_price(here, start)
     for _ in range(steps):
         step = np.linalg.solve(curvature, gradient)
-        size = float(np.sqrt(step @ length @ step))
-        if not size > tolerance:
+        size = float(step @ length @ step) ** 0.5
+        if not min(size, limit) > tolerance:
             break
-        if size > limit:
-            step *= limit / size
-            size = limit
-        trial = matrix + matrix[:, :3] @ (model @ step).reshape(3, 4) @ to_middle
+        step *= min(1.0, limit / size)
+        motion = (model @ step).reshape(3, 4)
         if model is RIGID:
-            trial = nearest_rigid(trial, middle)
+            motion[:, :3] = turned(motion[:, :3])
+        trial = matrix + matrix[:, :3] @ motion @ to_middle
         there = patches.compare(moving, trial)
-        COUNT[0] += there.scores.size
-        new_gradient = slope(there, trial)
-        change, expected = gradient - new_gradient, curvature @ step
-        bend, expected_bend = change @ step, expected @ step
-        if bend < 0.3 * expected_bend:  # Powell's damping keeps the curvature positive
-            share = 0.7 * expected_bend / (expected_bend - bend)
-            change, bend = share * change + (1 - share) * expected, 0.3 * expected_bend
-        curvature += change[:, None] * change / bend - expected[:, None] * expected / expected_bend
+        new_gradient, new_price = slope_and_price(there, trial)
+        curvature += _bfgs_change(curvature @ step, gradient - new_gradient, step)
         # Only patches with data at both places count, so the image's edge neither pulls nor repels.
-        gain = (weights * (here.covered & there.covered)) @ (there.scores - here.scores)
-        gain -= STIFF / 2 * ((strain(trial) ** 2).sum() - (strain(matrix) ** 2).sum())
-        if gain > 0:
-            matrix, here, gradient = trial, there, new_gradient
+        if (
+            here.covered * there.covered * (there.scores - here.scores)
+        ) @ weights > new_price - price:
+            matrix, here, gradient, price = trial, there, new_gradient, new_price
+            if size > limit:
+                limit *= 1.5
         else:
-            limit = size / 2
-            if limit < tolerance:
-                break
-    return Peak(matrix, patches, here)
+            limit = min(size, limit) / 2
+    return Peak(patches, moving, matrix, here)
 
 
-_EYE = np.eye(3)
-STRAIN = np.zeros((3, 4, 3, 4))
-STRAIN[:, :3, :, :3] = (
-    np.einsum("ik,jl->ijkl", _EYE, _EYE) + np.einsum("il,jk->ijkl", _EYE, _EYE)
-) / 2
-STRAIN = STRAIN.reshape(12, 12)
-
-
-def strain(matrix: Array) -> Array:
-    """Green's strain tensor: zero for a rigid motion."""
-    return (matrix[:3, :3].T @ matrix[:3, :3] - _EYE) / 2
+def levers_about(middle: Array, points: Array) -> Array:
+    levers = np.ones((len(points), 4))
+    levers[:, :3] = points - middle
+    return levers
 
 
 def information(curvatures: Array, levers: Array, weights: Array) -> Array:
-    """The 12×12 Gauss-Newton curvature of the summed score."""
-    moments = (levers[:, :, None] * (levers * weights[:, None])[:, None]).reshape(-1, 16)
-    return (curvatures.T @ moments).reshape(3, 3, 4, 4).swapaxes(1, 2).reshape(12, 12)
+    """The 12×12 curvature of the summed score, from each patch's (9, n) for a shift."""
+    rows = np.ascontiguousarray(levers.T)
+    moments = (rows[:, None] * (rows * weights)).reshape(16, -1)
+    return (curvatures @ moments.T).reshape(3, 3, 4, 4).swapaxes(1, 2).reshape(12, 12)
+
+
+def _bfgs_change(expected: Array, found: Array, step: Array) -> Array:
+    """The update to the curvature, given the change in slope that a step was to cause and did."""
+    expected_bend, bend = expected @ step, found @ step
+    if bend < 0.3 * expected_bend:  # Powell's damping keeps the curvature positive
+        share = 0.7 * expected_bend / (expected_bend - bend)
+        found, bend = share * found + (1 - share) * expected, 0.3 * expected_bend
+    return found[:, None] * (found / bend) - expected[:, None] * (expected / expected_bend)

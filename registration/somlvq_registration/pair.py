@@ -1,121 +1,116 @@
-"""Fit one moving image to the fixed one: whole first, then round a region."""
+"""Fit one moving image to the fixed one, and say how far the fit can be trusted."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal
+from dataclasses import asdict, dataclass
+from typing import Literal, get_args
 
 import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
-from somlvq_registration.optimise import AFFINE, RIGID, SHIFT, Peak, climb
-from somlvq_registration.patches import Patches
-from somlvq_registration.region import FixedImage, Region
-from somlvq_registration.search import best_shifts
-from somlvq_registration.transforms import Array, apply, matrix_of, transform_of
+from somlvq_registration.evidence import lead_over
+from somlvq_registration.fixed import FixedImage
+from somlvq_registration.local import REACH_MM, LocalFit, quick_fit, thorough_fit
+from somlvq_registration.region import Region
+from somlvq_registration.sliding import find_slide
+from somlvq_registration.transforms import IDENTITY, Array, matrix_of, separation, transform_of
+from somlvq_registration.verdict import Finding, Verdict, distance_findings, worst
 from somlvq_registration.volume import Volume
+from somlvq_registration.whole import WholeFit
 
 Method = Literal["local", "rigid"]
-REACH = 28.0
-BLUR = 0.6
-TAU = 0.45
-DBG = []
-RIGID2 = RIGID.copy()
-from somlvq_registration.evidence import *
-from somlvq_registration.transforms import separation
-from somlvq_registration.optimise import strain
-from somlvq_registration import region as region_
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    matrix: Array
-    global_matrix: Array
-    verdict: Literal["good", "doubtful", "failed"]
-    reasons: tuple[str, ...]
+    """A transform from fixed to moving points, in LPS millimetres, and the verdict on it."""
+
+    matrix: Array  # 4×4
+    verdict: Verdict
+    reasons: tuple[str, ...]  # whole sentences; none for a good fit
     figures: dict[str, float]
 
     @property
     def transform(self) -> sitk.AffineTransform:
+        """The same for `SimpleITK.Resample` or `SimpleITK.WriteTransform`."""
         return transform_of(self.matrix)
 
 
 class Pair:
+    """A fixed and a moving image. The global stage is shared by all regions."""
+
     def __init__(self, fixed: FixedImage, moving: sitk.Image) -> None:
-        self.fixed, self.moving = fixed, Volume.of(moving, "moving")
-
-    @cached_property
-    def _whole(self) -> Peak:
-        overview = self.moving.smoothed(self.moving.corners, self.fixed.resolution)
-        return climb(self.fixed.patches, overview, np.eye(4), RIGID, 15, 0.3)
-
-    def _near(self, region: Region, patches: Patches, matrix: Array, reach: float) -> Volume:
-        across = np.linalg.norm(self.moving.axes.T @ patches.steps, axis=1)
-        return self.moving.smoothed(
-            apply(matrix, region.template.box(reach)), np.maximum(across * BLUR, patches.resolution)
-        )
+        self._moving = Volume.of(moving, "moving")
+        self._whole = WholeFit(fixed, self._moving)
 
     def fit(self, region: Region, method: Method = "local") -> Fit:
-        start = matrix = self._whole.matrix
-        F = {}
-        if method == "local":
-            pts = region.points
-            moving = self._near(region, region.coarse, start, REACH)
-            found = best_shifts(region.template, moving, start, REACH, 3)
-            starts = [start] + [m for _, m in found]
-            peaks = [climb(region.coarse, moving, m, RIGID, 8, 0.3) for m in starts]
-            peaks.sort(key=lambda p: -p.score * p.coverage**0.3)
-            matrix = peaks[0].matrix
-            rivals = [
-                p.score * p.coverage**0.3 for p in peaks if separation(p.matrix, matrix, pts) > 5
-            ]
-            F["rival"] = (
-                rivals[0] / (peaks[0].score * peaks[0].coverage ** 0.3 + 1e-9) if rivals else 0
-            )
-            moving = self._near(region, region.middle, matrix, 4)
-            matrix = mid = climb(region.middle, moving, matrix, AFFINE, 12, 0.1).matrix
-            moving = self._near(region, region.fine, matrix, 4)
-            fine = region.fine
-            near = climb(
-                fine.reweighted(region.near(fine.centres) + 1e-9), moving, matrix, AFFINE, 12, 0.03
-            )
-            wide = climb(
-                fine.reweighted(region.weight(fine.centres)), moving, near.matrix, AFFINE, 8, 0.03
-            )
-            core = climb(
-                fine.reweighted(region.focus(fine.centres, region_.CORE) + 1e-9),
-                moving,
-                near.matrix,
-                RIGID2,
-                8,
-                0.03,
-            )
-            measured = curvatures(near, moving)
-            F["exc"], F["z"] = above_chance(near, moving)
-            F["se"] = standard_error(near, measured, pts)
-            F["sec"] = standard_error(core, curvatures(core, moving), pts, RIGID2)
-            F["dw"] = separation(near.matrix, wide.matrix, pts)
-            F["dc"] = separation(near.matrix, core.matrix, pts)
-            F["dm"] = separation(near.matrix, mid, pts)
-            F["dh"] = separation(near.matrix, np.eye(4), pts)
-            h = near.patches.compare(moving, np.eye(4))
-            w = near.patches.weights * h.covered * near.comparison.covered
-            F["gain"] = (
-                w @ (near.comparison.scores - h.scores) / (w.sum() + 1e-9) / max(F["exc"], 1e-3)
-            )
-            F["cov"] = near.coverage
-            F["str"] = np.abs(np.linalg.eigvalsh(strain(near.matrix))).max()
-            self.dbg = DBG[:] = [wide.matrix, near.matrix, core.matrix]
-            a = max(0, 1 - (TAU / (F["dw"] + 1e-9)) ** 2)
-            matrix = wide.matrix + a * (near.matrix - wide.matrix)
-        return Fit(matrix, start, "good", (), F)
+        """Fit round a region; or, for "rigid", fit the whole image and judge that at the region."""
+        if method not in get_args(Method):
+            raise ValueError(f'method must be "local" or "rigid"; got {method!r}.')
+        if method == "rigid":
+            return self.judge(region, self._whole.polished)
+        found, findings = self._local(region, None)
+        matrix = IDENTITY.copy() if _headers_suffice(found, worst(findings)) else found.matrix
+        figures = found.figures_at(matrix)
+        distance = separation(matrix, found.matrix, region.points)
+        findings += distance_findings(distance, worst(findings))
+        return _fit(matrix, findings, asdict(figures))
 
     def judge(self, region: Region, transform: sitk.Transform | ArrayLike) -> Fit:
-        return Fit(matrix_of(transform), self._whole.matrix, "good", (), {})
+        """The verdict on a transform from elsewhere, by a local fit that starts from it."""
+        matrix = matrix_of(transform)
+        found, findings = self._local(region, matrix)
+        distance = separation(matrix, found.matrix, region.points)
+        findings += distance_findings(distance, worst(findings))
+        return _fit(matrix, findings, asdict(found.figures_at(matrix)) | {"from_fit_mm": distance})
+
+    def _local(self, region: Region, given: Array | None) -> tuple[LocalFit, list[Finding]]:
+        """Effort follows need: most fits are firm after the quick pass."""
+        found = quick_fit(region, self._moving, self._whole.rough if given is None else given)
+        if not found.figures.is_firm:
+            starts = self._whole.candidates if given is None else [given]
+            found = thorough_fit(region, self._moving, starts, IDENTITY if given is None else given)
+        findings = found.figures.findings()
+        if worst(findings) == "failed" or not (slide := find_slide(found)):
+            return found, findings
+        used = "the region" if slide.is_clear else "the surroundings"
+        reason = f"The region seems to have slid {slide.mm:.1f} mm against its surroundings."
+        return slide.fit if slide.is_clear else found, [
+            *findings,
+            ("doubtful", f"{reason} The fit follows {used}."),
+        ]
 
 
 def register(
     fixed: sitk.Image, moving: sitk.Image, mask: sitk.Image, *, method: Method = "local"
 ) -> Fit:
+    """Bring `moving` onto `fixed` round the non-zero voxels of `mask`.
+
+    Parameters
+    ----------
+    fixed, moving : SimpleITK.Image
+        3-D, on any grids and of any contrasts. NaN marks voxels without data.
+    mask : SimpleITK.Image
+        In the fixed image's frame, on any grid.
+    method : "local" or "rigid"
+        Global rigid and then affine round the mask, or global rigid alone.
+
+    Returns
+    -------
+    Fit
+        Images that cannot be matched give the verdict "failed", not an exception.
+    """
     prepared = FixedImage(fixed)
     return Pair(prepared, moving).fit(prepared.region(mask), method)
+
+
+def _headers_suffice(found: LocalFit, verdict: Verdict) -> bool:
+    """Whether the fit leads the headers by no more than searching would yield by luck."""
+    if verdict == "failed" and found.figures.shift_mm > REACH_MM:
+        return True
+    lead = lead_over(found.peak, IDENTITY)
+    by_luck = np.interp(found.figures.shift_mm, (1.0, 5.0), (2.0, 3.5))
+    return lead is not None and bool(lead.strength < by_luck)
+
+
+def _fit(matrix: Array, findings: list[Finding], figures: dict[str, float]) -> Fit:
+    return Fit(matrix, worst(findings), tuple(reason for _, reason in findings), figures)

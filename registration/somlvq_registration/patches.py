@@ -5,40 +5,43 @@ has its own regression, so contrast uptake, coil shading and the intensity scale
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from somlvq_registration.kernels import Floats, explain
-from somlvq_registration.transforms import Array, apply
+from somlvq_registration.kernels import CAP, FLAT, Floats, Indices, explain
+from somlvq_registration.transforms import IDENTITY, Array, apply
 from somlvq_registration.volume import Volume, whole
 
-IDENTITY = np.eye(4)
-FLOOR = 0.005**2  # variance, of a standardised volume, below which a patch counts as flat
-CAP = 0.9  # keeps a perfect patch from outvoting the rest
-SQUARE = 1.0
-KEEP = 2.0
-JITTER = False
-SIDE = 4
-THIN = 2
-DENSE = 2.0
+Weight = Callable[[Array], Array]
+
+SIDE, DEPTH = 4, 2  # samples along a patch's sides and across it
+SURPLUS = 1.5  # places tried for each patch kept
+BLOCK = 7.0  # the side of a block, in units of the patches' scale
+SYMMETRIC = np.array([5, 6, 7, 6, 8, 9, 7, 9, 10])  # the kernel's rows, as a 3×3 matrix
 
 
-@dataclass(frozen=True, eq=False)
 class Comparison:
     """Each patch's agreement at one transform; all zero where the moving image has no data."""
 
-    covered: np.ndarray  # (n,) bool
-    scores: Array  # (n,)
-    slopes: Array  # (n, 3), for a shift in fixed millimetres
-    _moments: Floats
-    _to_index: Array
+    def __init__(self, rows: Floats, to_index: Array) -> None:
+        self._rows, self._to_index = rows, to_index
+        self.covered = rows[0]
+        # Twice the mutual information of two Gaussians with this squared correlation.
+        self.scores = -np.log(1 - CAP * rows[1])
+
+    @property
+    def slopes(self) -> Array:
+        """(3, n), for a shift in the fixed image's millimetres."""
+        return self._to_index.T @ self._rows[2:5]
 
     @property
     def curvatures(self) -> Array:
-        """(n, 9), sign reversed."""
-        return self._moments @ np.kron(self._to_index, self._to_index)
+        """(9, n), sign reversed, as Gauss-Newton estimates them."""
+        both_sides = np.multiply.outer(self._to_index.T, self._to_index.T).swapaxes(1, 2)
+        return both_sides.reshape(9, 9) @ self._rows[SYMMETRIC]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,81 +50,86 @@ class Patches:
 
     centres: Array  # (n, 3)
     offsets: Array  # (p, 3), shared by all
-    basis: Floats  # (n, 2, p), orthonormal and of zero mean
+    basis: Floats  # (2, n, p), orthonormal and of zero mean
     weights: Array  # (n,)
-    resolution: float
-    steps: Array  # columns: from one sample to the next along each axis
+    steps: Array  # millimetres from one sample to the next along each axis
+    axes: Array  # rows: unit vectors along a patch's sides and, last, across it
+    stiffness: float = 0.0  # the price of strain, which keeps a fit rigid where images say little
 
-    def reweighted(self, weights: Array) -> "Patches":
-        kept = weights > 0
-        return replace(
-            self, centres=self.centres[kept], basis=self.basis[kept], weights=weights[kept]
-        )
+    @cached_property
+    def scale(self) -> float:
+        """The size in millimetres of the finest detail that the patches can tell apart."""
+        return max(1.5, float(self.steps.min()))
+
+    @cached_property
+    def blocks(self) -> Indices:
+        """The cube in which each patch lies. Neighbours are not independent evidence; cubes are."""
+        cells = whole((self.centres - self.centres[:1]) / (BLOCK * self.scale) + 0.5)
+        return np.unique(cells @ (1, 1 << 16, 1 << 32), return_inverse=True)[1]
 
     def compare(self, moving: Volume, matrix: Array) -> Comparison:
-        out = np.empty((len(self.centres), 13), np.float32)
-        samples = moving.sample(self.centres, self.offsets, matrix)
-        explain(samples, self.basis, np.float32(FLOOR), out)
-        covered = np.isfinite(out[:, 0])
-        out[~covered] = 0
-        # The score is the mutual information of two Gaussians with this squared correlation.
-        unexplained = 1 - CAP * out[:, 0].astype(np.float64)
-        out *= (CAP / unexplained).astype(np.float32)[:, None]
-        to_index = moving.to_index[:3, :3] @ matrix[:3, :3]
-        return Comparison(
-            covered, -np.log(unexplained), out[:, 1:4] @ to_index, out[:, 4:], to_index
-        )
+        rows = np.zeros((11, len(self.centres)), np.float32)
+        explain(moving.sample(self.centres, self.offsets, matrix), self.basis, rows)
+        return Comparison(rows, moving.to_index[:3, :3] @ matrix[:3, :3])
 
 
 def lay_patches(
-    fixed: Volume, box: Array, resolution: float, count: int, weight: Callable[[Array], Array]
+    fixed: Volume,
+    box: Array,
+    resolution: Array | float,
+    count: int,
+    weight: Weight,
+    off_lattice: ArrayLike = False,
 ) -> Patches:
-    """Spread at most `count` patches over the parts of a box that have weight and structure."""
+    """Spread at most `count` patches over the parts of a box that have weight and structure.
+
+    Samples that are a voxel apart sit on voxel centres, except along the `off_lattice` axes.
+    """
     index = apply(fixed.to_index, box)
     low, high = np.maximum(index.min(axis=0), 0), np.minimum(index.max(axis=0), fixed.size - 1)
     span = np.maximum(high - low, 0)
     step = np.maximum(resolution / fixed.spacing, 1.0)
     shape = np.full(3, SIDE)
     # Two samples suffice across the slices, and let a patch fit into a thin slab.
-    shape[np.argmax((step * fixed.spacing).round(2) + step / (span + 1) * 1e-3)] = THIN
+    coarseness = (step * fixed.spacing).round(2) + step / (span + 1) * 1e-3
+    across = int(np.argmax(np.where(span > 0, coarseness, np.inf)))
+    shape[across] = DEPTH
     shape = np.minimum(shape, whole(span / step) + 1)
     room = np.maximum(span - (shape - 1) * step, 0)
-    distinct = np.prod(room / (shape * step) + 1)
-    places = _even_places(int(min(2 * KEEP * count, 2 * DENSE * KEEP * distinct)))
-    corner = low + places * room
-    if not JITTER:
-        corner = np.where(step == 1, corner.round(), corner)
-    centres = apply(fixed.to_lps, corner + (shape - 1) * step / 2)
+    # A small box needs no more patches than cover it a few times over.
+    side_by_side = np.prod(room / (shape * step) + 1)
+    tried = int(min(2 * SURPLUS * count, side_by_side * (6 + count / 225)))
+    corners = low + _even_places()[:tried] * room
+    corners = np.where((step > 1.001) | off_lattice, corners, corners.round())
+    centres = apply(fixed.to_lps, corners + (shape - 1) * step / 2)
     weights = weight(centres)
-    chosen = np.flatnonzero(weights > 0)[: int(KEEP * count)]
+    chosen = np.flatnonzero(weights > 0.01)[: int(SURPLUS * count)]
     centres, weights = centres[chosen], weights[chosen]
     steps = fixed.to_lps[:3, :3] * step
     offsets = (np.indices(shape.tolist()).reshape(3, -1).T - (shape - 1) / 2) @ steps.T
 
-    values = fixed.sample(centres, offsets, IDENTITY)[:, 0]
-    values = values - values.mean(axis=1, keepdims=True)
+    values = fixed.sample(centres, offsets, IDENTITY)[3]
+    values -= np.einsum("np->n", values)[:, None] / len(offsets)
     variance = np.einsum("np,np->n", values, values) / len(offsets)
-    usable = np.flatnonzero(variance > FLOOR)
-    best = np.argsort(-(variance * weights**2)[usable], kind="stable")[: int(len(chosen) / KEEP)]
+    usable = np.flatnonzero(variance > FLAT)
+    best = np.argsort(-(variance * weights**2)[usable], kind="stable")[: int(len(chosen) / SURPLUS)]
     kept = np.sort(usable[best])
-    return Patches(centres[kept], offsets, _basis(values[kept]), weights[kept], resolution, steps)
+    axes = np.roll(fixed.axes.T, 2 - across, axis=0)
+    basis = _basis(values[kept])
+    return Patches(centres[kept], offsets, basis, weights[kept], step * fixed.spacing, axes)
 
 
 def _basis(centred: Floats) -> Floats:
-    linear = centred / np.linalg.norm(centred, axis=1, keepdims=True)
+    linear = centred / np.sqrt(np.einsum("np,np->n", centred, centred))[:, None]
     square = linear * linear - np.float32(1 / centred.shape[1])
     square -= linear * np.einsum("np,np->n", square, linear)[:, None]
     # A patch of only two intensities has no independent square: let that row fade away.
-    square *= np.float32(SQUARE) / np.sqrt(np.einsum("np,np->n", square, square) + 1e-4)[:, None]
-    return np.stack([linear, square], axis=1)
+    square /= np.sqrt(np.einsum("np,np->n", square, square) + 1e-4)[:, None]
+    return np.stack([linear, square])
 
 
 @cache
-def _sequence() -> Array:
-    """Points in the unit cube of which every leading run is evenly spread (a Kronecker sequence)."""
+def _even_places() -> Array:
+    """A Kronecker sequence: points in the unit cube, every leading run of them evenly spread."""
     root = 1.2207440846057596  # of x⁴ = x + 1
     return (0.5 + np.arange(16384)[:, None] * root ** -np.arange(1.0, 4.0)) % 1
-
-
-def _even_places(count: int) -> Array:
-    return _sequence()[:count]

@@ -1,16 +1,14 @@
 """Try every shift at once, by correlating the directions of edges with Fourier transforms."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import fft
 
 from somlvq_registration.kernels import Floats
-from somlvq_registration.transforms import Array, apply, translation
-from somlvq_registration.volume import Volume, whole
-
-SOFT = 1.0
+from somlvq_registration.patches import Weight
+from somlvq_registration.transforms import IDENTITY, Array, translation
+from somlvq_registration.volume import CORNERS, Volume, whole
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,18 +26,14 @@ class Template:
 
     def box(self, reach: Array | float) -> Array:
         """Corners of the lattice, grown by `reach` mm."""
-        from somlvq_registration.volume import CORNERS
-
         return self.centre + (CORNERS * (self.size / 2 + reach / self.resolution)) @ self.steps.T
 
 
-def make_template(
-    fixed: Volume, box: Array, resolution: float, weight: Callable[[Array], Array]
-) -> Template:
+def make_template(fixed: Volume, box: Array, resolution: float, weight: Weight) -> Template:
     centre, steps = box.mean(axis=0), fixed.axes * resolution
     size = np.maximum(whole(np.ptp(box @ fixed.axes, axis=0) / resolution), 1)
     rows, along = _lattice(centre, steps, size)
-    edges = _edges(fixed.sample(rows, along, np.eye(4))[:, 0].reshape(size[::-1]))
+    edges = _edges(fixed.sample(rows, along, IDENTITY)[3].reshape(size[::-1]))
     weights = weight(rows[:, None] + along).reshape(size[::-1]).astype(np.float32)
     weights *= edges.any(axis=0)
     # Without its mean, the template does not reward a mere likeness of slice direction.
@@ -49,25 +43,24 @@ def make_template(
 
 def best_shifts(
     template: Template, moving: Volume, matrix: Array, reach: Array | float, count: int
-) -> list[tuple[float, Array]]:
-    """The best few separate peaks within `reach` mm of `matrix`, as (height, shifted matrix)."""
+) -> list[Array]:
+    """The best few separate peaks within `reach` mm of `matrix`, as shifted matrices."""
     least = template.size + 2 * whole(np.asarray(reach) / template.resolution)
     size = np.array([fft.next_fast_len(int(n), real=True) for n in least])
     rows, along = _lattice(template.centre, template.steps, size)
-    edges = _edges(moving.sample(rows, along, matrix)[:, 0].reshape(size[::-1]))
+    edges = _edges(moving.sample(rows, along, matrix)[3].reshape(size[::-1]))
     shape, axes = edges.shape[1:], (1, 2, 3)
     spectrum = fft.rfftn(template.edges, shape, axes).conj()
     spectrum *= fft.rfftn(edges, axes=axes)
     shifts = size - template.size + 1
     heights = fft.irfftn(spectrum.sum(axis=0), shape)[: shifts[2], : shifts[1], : shifts[0]]
-    heights = heights / (heights.std() + 1e-9)
     peaks = []
     for _ in range(count):
         z, y, x = np.unravel_index(heights.argmax(), heights.shape)
         if not heights[z, y, x] > 0:
             break
         shift = template.steps @ ((x, y, z) - (shifts - 1) / 2)
-        peaks.append((float(heights[z, y, x]), matrix @ translation(shift)))
+        peaks.append(matrix @ translation(shift))
         heights[max(z - 2, 0) : z + 3, max(y - 2, 0) : y + 3, max(x - 2, 0) : x + 3] = 0
     return peaks
 
@@ -92,7 +85,7 @@ def _edges(values: Floats) -> Floats:
     strength = xx + yy + zz
     present = strength.ravel()[::7]
     present = np.sort(present[present > 1e-8])
-    strength += np.float32(SOFT * present[len(present) // 2] if len(present) else 1)
+    strength += np.float32(present[len(present) // 2] if len(present) else 1)
     x, y, z = slopes
     edges = np.stack([x * y, x * z, y * z, (xx - yy) / 2, (xx + yy - 2 * zz) * 12**-0.5])
     edges /= strength

@@ -6,6 +6,8 @@ from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[np.float64]
 
+IDENTITY = np.eye(4)
+
 
 def index_to_lps(image: sitk.Image) -> Array:
     """The 4×4 matrix from an image's (x, y, z) index to LPS millimetres."""
@@ -40,7 +42,7 @@ def transform_of(matrix: Array) -> sitk.AffineTransform:
 
 
 def translation(shift: ArrayLike) -> Array:
-    matrix = np.eye(4)
+    matrix = IDENTITY.copy()
     matrix[:3, 3] = shift
     return matrix
 
@@ -55,10 +57,18 @@ def separation(first: Array, second: Array, points: Array) -> float:
     return float(np.linalg.norm(apply(first - second, points), axis=-1).mean())
 
 
-def nearest_rigid(matrix: Array, centre: Array) -> Array:
-    """The rigid motion that turns most like `matrix` and sends `centre` to the same place."""
-    left, _, right = np.linalg.svd(matrix[:3, :3])
-    rigid = np.eye(4)
-    rigid[:3, :3] = left @ right
-    rigid[:3, 3] = apply(matrix, centre) - rigid[:3, :3] @ centre
-    return rigid
+def strain(matrix: Array) -> Array:
+    """Green's strain tensor: zero for a rigid motion."""
+    return (matrix[:3, :3].T @ matrix[:3, :3] - IDENTITY[:3, :3]) / 2
+
+
+def turned(skew: Array) -> Array:
+    """The exact rotation for a small skew-symmetric matrix, less the identity (after Cayley)."""
+    return (skew + skew @ skew / 2) / (1 + np.vdot(skew, skew) / 8)
+
+
+def turn_and_stretch(matrix: Array) -> tuple[float, float]:
+    """The degrees by which `matrix` rotates, and its greatest relative change of a length."""
+    left, scales, right = np.linalg.svd(matrix[:3, :3])
+    cosine = np.clip((np.trace(left @ right) - 1) / 2, -1, 1)
+    return float(np.degrees(np.arccos(cosine))), float(np.abs(scales - 1).max())

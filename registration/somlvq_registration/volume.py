@@ -9,13 +9,14 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
 
-from somlvq_registration.kernels import Floats, filter_rows, interpolate
+from somlvq_registration.kernels import Floats, Indices, blur, interpolate, place
 from somlvq_registration.transforms import Array, apply, index_to_lps, translation
 
 FWHM_PER_SIGMA = 2.355
 CORNERS = np.array(list(product((-1.0, 1.0), repeat=3)))
-OVERS = 1.5
-READS = 2.0
+READS = 2.0  # voxels read across a blur's width, so that large series are never read in full
+KEPT = 1.5  # and voxels kept
+ROUNDING = 1e-5  # differences below this share of a value are not structure
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,16 +79,11 @@ class Volume:
         return np.all(np.abs(offsets) <= self.size / 2, axis=-1)
 
     def sample(self, centres: Array, offsets: Array, matrix: Array) -> Floats:
-        """Values and index slopes (n, 4, p) where `matrix` sends centres (n, 3) + offsets (p, 3)."""
-        to_index = self.to_index @ matrix
-        out = np.empty((len(centres), 4, len(offsets)), np.float32)
-        interpolate(
-            self.voxels,
-            apply(to_index, centres).astype(np.float32, order="C"),
-            (offsets @ to_index[:3, :3].T).astype(np.float32, order="C"),
-            out,
-        )
-        return out
+        """Index slopes and values (4, n, p) where `matrix` puts centres (n, 3) + offsets (p, 3)."""
+        samples = np.empty((4, len(centres), len(offsets)), np.float32)
+        place(centres, offsets, self.to_index @ matrix, samples)
+        interpolate(self.voxels, samples.reshape(4, -1))
+        return samples
 
     def smoothed(self, around: Array, resolution: Array | float) -> "Volume":
         """The box that holds the points `around`, blurred to `resolution` mm along each axis.
@@ -95,30 +91,26 @@ class Volume:
         It has unit spread, so nothing later depends on the intensity scale.
         """
         width = np.maximum(resolution / self.spacing, 1.0)
-        index = apply(self.to_index, around)
-        low = np.clip(whole(index.min(axis=0) - width), 0, self.size - 1).astype(int)
-        high = np.clip(whole(index.max(axis=0) + width) + 2, low + 1, self.size).astype(int)
-        # Three reads across the blur's width are enough: large series are never read in full.
         skip = np.maximum(whole(width / READS), 1)
-        low += (high - low - 1) % skip // 2
-        box = tuple(map(slice, low[::-1], high[::-1], skip[::-1]))
-        values = _standardised(self.voxels[box])
+        stride = np.maximum(whole(width / skip / KEPT), 1)
+        # Which voxels are kept does not depend on the box, so neither does a fit.
+        period, last = skip * stride, whole(self.size) - 1
+        phase, index = last % period // 2, apply(self.to_index, around)
+        ends = [index.min(axis=0), index.max(axis=0) + period]
+        start, end = np.clip(whole((ends - phase) / period), 0, last // period) * period + phase
+        first = np.minimum(whole(width), start) // skip
+        low, high = start - first * skip, end + whole(width) + 1
+        box = self.voxels[tuple(map(slice, low[::-1], high[::-1], skip[::-1]))]
         sigma = np.sqrt(width**2 - 1) / FWHM_PER_SIGMA / skip
-        stride = np.maximum(whole(width / skip / OVERS), 1)
-        first = (np.array(values.shape[::-1]) - 1) % stride // 2
-        missing = np.isnan(values)
-        if missing.any():
-            values[missing] = 0
-            support = _blur((~missing).astype(np.float32), sigma, first, stride)
-            support[support < 0.45] = np.nan
-            values = _blur(values, sigma, first, stride) / support
-        else:
-            values = _blur(values, sigma, first, stride)
-        to_source = translation(low + first * skip) @ np.diag([*(skip * stride), 1.0])
+        values = _blurred(box.astype(np.float32, order="C"), sigma, first, stride)
+        if not np.isfinite(values).all():
+            values = _blurred_over_gaps(box, sigma, first, stride)
+        _standardise(values)
+        to_source = translation(start) * [*period, 1.0]
         return Volume(values, self.to_lps @ to_source)
 
 
-def whole(values: Array) -> NDArray[np.int64]:
+def whole(values: Array) -> Indices:
     """Round down, treating what rounding error left just short of a whole number as that number."""
     return np.floor(values + 1e-3).astype(np.int64)
 
@@ -135,44 +127,37 @@ def _require_scalar_3d(image: sitk.Image, name: str) -> None:
         )
 
 
-def _standardised(voxels: NDArray[Any]) -> Floats:
-    """A float32 copy with a typical value of 0 and a typical spread of 1; infinities become NaN."""
-    every = max(1, round((voxels.size / 2000) ** (1 / 3)))
-    probe = voxels[::every, ::every, ::every].astype(np.float64)
-    probe = np.sort(probe[np.isfinite(probe)])
+def _standardise(values: Floats) -> None:
+    """Divide by the spread, which a few extreme voxels must not set."""
+    probe = np.sort(values.ravel()[:: values.size // 2000 * 2 + 1])
+    probe = probe[np.isfinite(probe)]
     low, high = probe[[len(probe) // 50, -1 - len(probe) // 50]] if len(probe) else (0.0, 0.0)
-    values = voxels.astype(np.float32, order="C")
-    if voxels.dtype.kind == "f":
-        values[np.isinf(values)] = np.nan
-    if high == low:  # nearly all background
+    if not high - low > ROUNDING * abs(high):  # nearly all background
         low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
-    values -= np.float32(low)
-    values /= np.float32(high - low if high > low else 1)
-    return values
+    values -= low
+    values *= 1 / (high - low) if high - low > ROUNDING * abs(high) else 0
 
 
-def _blur(
-    values: Floats, sigma: Array, first: NDArray[np.int64], stride: NDArray[np.int64]
-) -> Floats:
+def _blurred_over_gaps(box: NDArray[Any], sigma: Array, first: Indices, stride: Indices) -> Floats:
+    """Blur the finite voxels alone. Stray gaps are filled from their neighbours; wide ones stay."""
+    present = np.isfinite(box)
+    weights = present.astype(np.float32, order="C")
+    filled = np.where(present, box, 0).astype(np.float32, order="C")
+    result = np.float32(np.nan)
+    for width, least in ((np.maximum(sigma, 0.8), 0.5), (sigma, 0.45)):
+        support = _blurred(weights, width, first, stride)
+        mean = _blurred(filled, width, first, stride) / np.maximum(support, least)
+        result = np.where(support > least, mean, result)
+    return np.asarray(result)
+
+
+def _blurred(values: Floats, sigma: Array, first: Indices, stride: Indices) -> Floats:
     """Gaussian blur that keeps every `stride`-th voxel from `first`; arguments are (x, y, z)."""
-    for axis in (2, 1, 0):
-        if sigma[axis] < 0.3:
-            continue
-        depth, height, width = values.shape
-        length = values.shape[2 - axis]
-        reach = int(2.2 * sigma[axis] + 0.6)
-        kept = np.arange(first[axis], length, stride[axis])
-        count = min(2 * reach + 1, length)
-        starts = np.clip(kept - reach, 0, length - count)
-        taps = np.exp(-0.5 * (((starts - kept)[:, None] + np.arange(count)) / sigma[axis]) ** 2)
-        taps /= taps.sum(axis=1, keepdims=True)
-        if axis == 0:  # the kernel is fast only across long rows
-            values = np.ascontiguousarray(values.transpose(0, 2, 1))
-        source = values.reshape(1, depth, -1) if axis == 2 else values
-        values = np.zeros((len(source), len(kept), source.shape[2]), np.float32)
-        filter_rows(source, starts, taps.astype(np.float32), values)
-        if axis == 2:
-            values = values.reshape(-1, height, width)
-        elif axis == 0:
-            values = np.ascontiguousarray(values.transpose(0, 2, 1))
-    return values
+    reach = np.where(sigma < 0.3, 0, whole(2.2 * sigma + 0.6))
+    distance = np.arange(2 * reach.max() + 1) - reach[:, None]
+    taps = np.exp(-0.5 * (distance / np.maximum(sigma, 0.3)[:, None]) ** 2)
+    taps *= distance <= reach[:, None]
+    taps /= taps.sum(axis=1, keepdims=True)
+    out = np.zeros(((values.shape[::-1] - first - 1) // stride + 1)[::-1], np.float32)
+    blur(values, taps.astype(np.float32), reach, first, stride, out)
+    return out
