@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from somlvq.lanes import padded
 from somlvq.lvq.gradient import train_by_gradient
 from somlvq.lvq.online import train_online
 from somlvq.lvq.start import starting_prototypes
-from somlvq.maps.lanes import padded
 
 Array = NDArray[np.float64]
 Codes = NDArray[np.integer]

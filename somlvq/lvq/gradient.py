@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from somlvq.maps.lanes import (
+from somlvq.lanes import (
     WIDTH,
     add_product,
     aligned_zeros,

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from somlvq.errors import InputError
-from somlvq.maps.lanes import (
+from somlvq.lanes import (
     add_product,
     aligned_zeros,
     full,

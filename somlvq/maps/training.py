@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from somlvq.maps.lanes import aligned_zeros, full, kernel, lane_min, load, padded, store, where
+from somlvq.lanes import aligned_zeros, full, kernel, lane_min, load, padded, store, where
 
 _WIDTH = 16
 
