@@ -23,9 +23,9 @@ SIGNAL = {
     "cortex": (1.00, 1.00, 3.00, 2.70),
     "medulla": (1.20, 0.72, 1.25, 2.30),
     "tumour": (1.20, 0.80, 2.55, 2.30),
-    "dark tumour": (0.62, 1.00, 2.45, 2.35),
-    "poorly enhancing tumour": (1.25, 0.75, 1.20, 1.50),
-    "sarcomatoid tumour": (0.58, 0.98, 1.30, 1.60),
+    "dark tumour": (0.62, 0.85, 2.50, 2.30),
+    "poorly enhancing tumour": (1.25, 0.78, 1.25, 1.55),
+    "sarcomatoid tumour": (0.60, 0.84, 1.25, 1.55),
 }
 KIDNEY_MM = np.array([29.0, 26.0, 54.0])
 CORTEX_MM = 8.5
@@ -197,13 +197,13 @@ def _tumour(
     # Large tumours grow forwards and stay central, so that every series covers them.
     centre = kidney.pose[:3, 3] + (side * (14 - 0.4 * radius), -12 - 0.6 * radius, 0)
     centre[2] = rng.uniform(-1, 1) * max(0, 35 - 0.6 * radius)
-    lengths = (1.6 * radius, 24, 24)
+    lengths = (1.6 * radius, 18, 18)
     return Tumour(
         carrier="tumour",
         pose=pose(centre, rng.uniform(-20, 20, 3)),
         half_axes=radius * stretch / stretch.prod() ** (1 / 3),
         textures=tuple(Texture.draw(rng, length) for length in lengths),
-        coincidence=float(np.tanh(rng.normal(0.75 if sarcomatoid else -0.05, 0.36))),
-        level=rng.normal(0.1 if sarcomatoid else 0.3, 0.2),
+        coincidence=float(np.tanh(rng.normal(0.85 if sarcomatoid else -0.1, 0.36))),
+        level=rng.normal(0.17 if sarcomatoid else 0.23, 0.2),
         necrosis=rng.uniform(0.1, 0.45),
     )

@@ -67,10 +67,10 @@ def plan_series(rng: np.random.Generator, size: Size) -> dict[str, Series]:
 def _breath_hold(rng: np.random.Generator) -> dict[Carrier, NDArray[np.float64]]:
     """The trunk shifts a little; each kidney slides along it by an amount of its own."""
     trunk = pose(rng.uniform(-2.5, 2.5, 3), rng.uniform(-1, 1, 3))
-    depth = rng.choice((-1, 1)) * rng.uniform(3, 10)
+    depth = rng.choice((-1, 1)) * rng.uniform(7, 12)
 
     def slide() -> NDArray[np.float64]:
-        shift = np.array([0, 0.25, 1]) * depth * rng.uniform(0.5, 1.2) + rng.normal(0, 0.7, 3)
+        shift = np.array([0, 0.25, 1]) * depth * rng.uniform(0.7, 1.2) + rng.normal(0, 0.7, 3)
         return trunk @ pose(shift, rng.uniform(-1, 1, 3))
 
     return {"trunk": trunk, "tumour": slide(), "reference": slide()}

@@ -82,15 +82,13 @@ def crop_tumour(
     mask: NDArray[np.bool_],
 ) -> Crops:
     """Resample each image once into the box, and two planes of it by the headers alone."""
-    values = np.empty((len(images), *box.shape), np.float32)
-    for row, (channel, image) in enumerate(images.items()):
-        values[row] = box.sample(image, matrices[channel])
+    values = box.sample_all(images.values(), [matrices[channel] for channel in images])
     tumour = Crop(values, mask, box.affine)
     planes = []
     for axis in (0, 1):
         plane = tumour.widest_plane(axis)
-        where = Box.of_crop(plane)
-        planes.append(replace(plane, values=np.stack([where.sample(i) for i in images.values()])))
+        by_headers = Box.of_crop(plane).sample_all(images.values(), [IDENTITY] * len(images))
+        planes.append(replace(plane, values=by_headers))
     return Crops(tumour, tuple(planes), None)
 
 

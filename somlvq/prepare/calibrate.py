@@ -163,10 +163,13 @@ def divisor_values(
 
 def tumour_voxels(crops: Crops, values: Mapping[str, float]) -> NDArray[np.float32]:
     """Calibrated intensities: a row per tumour voxel, a column per channel."""
-    tumour = crops.tumour
-    voxels = np.empty((np.count_nonzero(tumour.mask), len(values)), np.float32)
-    for column, (raw, divisor) in enumerate(zip(tumour.values, values.values(), strict=True)):
-        np.divide(raw[tumour.mask], np.float64(divisor), out=voxels[:, column], casting="same_kind")
+    tumour, divisors = crops.tumour, np.array(list(values.values()), np.float64)
+    counts = [np.count_nonzero(inside) for inside in tumour.mask]
+    voxels = np.empty((sum(counts), len(values)), np.float32)
+    # A slice at a time, so that the scattered writes stay in the processor's cache.
+    for z, rows in enumerate(np.split(voxels, np.cumsum(counts)[:-1])):
+        for raw, divisor, column in zip(tumour.values[:, z], divisors, rows.T, strict=True):
+            np.divide(raw[tumour.mask[z]], divisor, out=column, casting="same_kind")
     return voxels
 
 

@@ -1,5 +1,6 @@
 """Boxes of voxels in space, and reading an image inside one."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -62,6 +63,20 @@ class Box(Grid):
         self, image: sitk.Image, matrix: Matrix = IDENTITY, *, nearest: bool = False
     ) -> NDArray[np.float32]:
         """Read `image` where `matrix` takes each voxel: trilinear, and NaN beyond its edges."""
+        return self.sample_all([image], [matrix], nearest=nearest)[0]
+
+    def sample_all(
+        self, images: Iterable[sitk.Image], matrices: Sequence[Matrix], *, nearest: bool = False
+    ) -> NDArray[np.float32]:
+        """The same for several images, as (channels, z, y, x)."""
+        values = np.empty((len(matrices), *self.shape), np.float32)
+        for out, image, matrix in zip(values, images, matrices, strict=True):
+            self._sample_into(out, image, matrix, nearest)
+        return values
+
+    def _sample_into(
+        self, out: NDArray[np.float32], image: sitk.Image, matrix: Matrix, nearest: bool
+    ) -> None:
         to_index = np.linalg.solve(index_to_lps(image), matrix @ self.affine)
         whole = np.rint(to_index).astype(int)
         # Interpolating on an image's own lattice would spread its NaN voxels to their neighbours.
@@ -69,8 +84,8 @@ class Box(Grid):
             low, high = whole[:3, 3], whole[:3, 3] + self.size
             is_inside = (low >= 0).all() and (high <= image.GetSize()).all()
             if is_inside and np.array_equal(whole[:3, :3], np.eye(3)):
-                place = tuple(map(slice, low[::-1], high[::-1]))
-                return sitk.GetArrayViewFromImage(image)[place].astype(np.float32)
+                out[:] = sitk.GetArrayViewFromImage(image)[*map(slice, low[::-1], high[::-1])]
+                return
             nearest = True
         resampled = sitk.Resample(
             image,
@@ -83,7 +98,7 @@ class Box(Grid):
             defaultPixelValue=np.nan,
             outputPixelType=sitk.sitkFloat32,
         )
-        return sitk.GetArrayFromImage(resampled)
+        out[:] = sitk.GetArrayViewFromImage(resampled)
 
     def sample_mask(self, mask: sitk.Image, matrix: Matrix = IDENTITY) -> NDArray[np.bool_]:
         return self.sample(mask, matrix, nearest=True) > 0

@@ -89,11 +89,10 @@ class Reference:
                 self.fits[channel] = self._fit(home, channel, contour)
                 matrices[channel] = self.fits[channel].matrix
 
-        values = np.empty((len(channels), *box.shape), np.float32)
-        for row, channel in enumerate(channels):
-            values[row] = box.sample(scans.image(channel), matrices[channel])
+        values = box.sample_all(map(scans.image, channels), [matrices[name] for name in channels])
+        for channel, sampled in zip(channels, values, strict=True):
             if channel not in self.faults:
-                self._read(channel, values[row][mask])
+                self._read(channel, sampled[mask])
         in_fixed = matrices[scans.fixed_channel] @ box.affine
         self.crop = Crop(values[: len(scans.channels)], mask, in_fixed)
         count = int(np.count_nonzero(mask))

@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 import SimpleITK as sitk
 
+from somlvq.compiling import announce_compiling
 from somlvq.errors import InputError
 from somlvq.io.images import read_image
 from somlvq.io.masks import read_mask
@@ -41,6 +42,7 @@ def register_files(
     _check_outputs(
         {"--out": out, "--resampled": resampled, "--picture": picture}, fixed, moving, mask
     )
+    announce_compiling()
     images = {"fixed": read_image(fixed), "moving": read_image(moving)}
     tumour = read_mask(mask, images["fixed"])
     fit = register(images["fixed"], images["moving"], tumour, method=method)

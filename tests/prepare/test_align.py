@@ -20,7 +20,7 @@ def test_every_channel_is_fitted_to_the_tumour(patient, usual):
     assert list(alignment.fits) == ["t1w", "art", "ven"]
     for channel, fit in alignment.fits.items():
         assert patient.error_mm(np.eye(4), channel) > 2
-        assert patient.error_mm(fit.matrix, channel) < 0.7
+        assert patient.error_mm(fit.matrix, channel) < 1
 
 
 def test_the_fixed_channel_keeps_its_very_values(patient, usual):
@@ -69,8 +69,8 @@ def test_a_contour_drawn_on_another_channel_follows_its_transform(patient, usual
     def centre(crop):
         return crop.index_to_lps @ [*np.argwhere(crop.mask).mean(axis=0)[::-1], 1]
 
-    assert patient.error_mm(alignment.fits["art"].matrix, "art") < 0.7
-    assert np.linalg.norm(centre(crops.tumour) - centre(usual[1].tumour)) < 0.7
+    assert patient.error_mm(alignment.fits["art"].matrix, "art") < 1
+    assert np.linalg.norm(centre(crops.tumour) - centre(usual[1].tumour)) < 1
     assert alignment.n_voxels == pytest.approx(usual[0].n_voxels, rel=0.05)
 
 

@@ -35,15 +35,17 @@ def test_the_t1w_family_is_divided_by_the_unenhanced_cortex(patient, usual):
     assert_allclose(calibrated(patient.subject, *usual), raw(usual[1]) / means, rtol=0.03)
 
 
-@pytest.mark.parametrize("gains", [{"t2w": 3.7}, dict.fromkeys(PAPER[1:], 0.013)])
-def test_scanner_gain_leaves_the_map_unchanged(patient, usual, gains):
-    subject = patient.row({name: patient.values(name) * gain for name, gain in gains.items()})
+@pytest.mark.parametrize("scaled", [PAPER[:1], PAPER[1:]])
+@pytest.mark.parametrize(("gain", "rounding"), [(0.125, 0), (3.7, 0.002)])
+def test_scanner_gain_leaves_the_map_unchanged(patient, usual, scaled, gain, rounding):
+    """Exactly for a power of two. Other gains round the voxels, and so nudge the fits."""
+    subject = patient.row({name: patient.values(name) * gain for name in scaled})
     before, after = calibrated(patient.subject, *usual), calibrated(subject, *aligned(subject))
     mapper = ActivationMapper(SelfOrganizingMap(n_steps=20_000, random_state=0)).fit([before])
 
-    assert_allclose(after, before, atol=2e-3)
-    # Rounding may take a voxel that lies midway between two neurons to the other.
-    assert np.abs(np.subtract(*mapper.hits([before, after]))).sum() <= 4
+    moved = np.abs(np.subtract(*mapper.hits([before, after]))).sum() / 2
+    assert moved <= rounding * len(before)
+    assert np.abs(after - before).mean() <= rounding / 4
 
 
 def test_scaling_one_phase_alone_is_enhancement(patient):

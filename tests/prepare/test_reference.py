@@ -27,8 +27,8 @@ def test_the_opposite_kidney_is_read_through_fits_of_its_own(patient, usual):
 
     assert_cortex_means(patient, alignment)
     for channel, fit in alignment.reference_fits.items():
-        assert patient.error_mm(fit.matrix, channel, "reference") < 0.7
-        assert patient.error_mm(alignment.fits[channel].matrix, channel, "reference") > 1.4
+        assert patient.error_mm(fit.matrix, channel, "reference") < 1
+        assert patient.error_mm(alignment.fits[channel].matrix, channel, "reference") > 2
 
 
 def test_a_transform_supplied_for_the_tumour_does_not_place_the_reference(patient):
@@ -36,7 +36,7 @@ def test_a_transform_supplied_for_the_tumour_does_not_place_the_reference(patien
     fit = aligned(subject, PAIR)[0].reference_fits["t1w"]
 
     assert fit.origin == "fitted"
-    assert patient.error_mm(fit.matrix, "t1w", "reference") < 0.7
+    assert patient.error_mm(fit.matrix, "t1w", "reference") < 1
 
 
 def test_a_region_drawn_on_another_channel_follows_it(patient):

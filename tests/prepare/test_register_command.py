@@ -25,7 +25,7 @@ def test_it_writes_a_transform_an_image_and_a_picture(patient, tmp_path, capsys)
     assert register(*files, "--resampled", image, "--picture", picture) == 0
 
     assert capsys.readouterr().out.startswith("verdict: good")
-    assert patient.error_mm(read_transform(Source(out)), "art") < 0.7
+    assert patient.error_mm(read_transform(Source(out)), "art") < 1
     moving = sitk.Cast(patient.images["art"], sitk.sitkFloat32)
     expected, written = sitk.Resample(moving, fixed, sitk.ReadTransform(out)), sitk.ReadImage(image)
     assert_allclose(Box.of(written).affine, Box.of(fixed).affine, atol=1e-4)

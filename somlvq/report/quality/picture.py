@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator, Sequence
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -149,7 +150,7 @@ def _edges(plane: NDArray[np.float32]) -> NDArray[np.bool_]:
 @cache
 def _font() -> ImageFont.FreeTypeFont:
     """Matplotlib's font, which has far more of the world's letters than Pillow's own."""
-    from matplotlib import get_data_path
-
-    path = Path(get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
+    package = find_spec("matplotlib")  # importing it would take 0.3 s
+    assert package and package.origin
+    path = Path(package.origin).parent / "mpl-data" / "fonts" / "ttf" / "DejaVuSans.ttf"
     return ImageFont.truetype(path, 13, layout_engine=ImageFont.Layout.BASIC)
