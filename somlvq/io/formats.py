@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Literal
 
 from somlvq.errors import InputError
-from somlvq.io.limits import damaged, reading
-from somlvq.io.nifti import header_size, is_pair, pair_member, unpacked
+from somlvq.io.limits import damaged, reading, unpacked
+from somlvq.io.nifti import header_size, is_pair, pair_member
 
 Format = Literal["folder", "dicom", "nifti", "nrrd", "metaimage", "imagej"]
 _PICTURES = (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*", b"BM", b"GIF8")

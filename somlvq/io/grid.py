@@ -27,7 +27,7 @@ def affine_of(axes: Any, origin: Any) -> Matrix:
     return affine
 
 
-def moved(matrix: Matrix, points: Any) -> Matrix:
+def moved(matrix: NDArray[np.floating[Any]], points: Any) -> Matrix:
     """Apply a 4×4 matrix to points in rows."""
     return np.asarray(points) @ matrix[:3, :3].T + matrix[:3, 3]
 
@@ -52,7 +52,7 @@ class Grid:
 
     def indices_in(self, other: "Grid") -> Matrix:
         """The matrix from our indices to those of `other`."""
-        return np.linalg.solve(other.affine, self.affine)
+        return np.linalg.solve(other.affine, self.affine).astype(float)
 
     def reordering_to(self, other: "Grid") -> Matrix | None:
         """`indices_in` as whole numbers, if each of our voxels is a voxel of `other`'s lattice."""
@@ -120,6 +120,6 @@ def bounding_box(inside: NDArray[Any]) -> tuple[slice, ...]:
     planes = np.flatnonzero(inside.any(axis=(1, 2)))
     if not len(planes):
         return (slice(0, 0),) * 3
-    shadow = inside[planes[0] : planes[-1] + 1].any(axis=0)
+    shadow: Any = inside[planes[0] : planes[-1] + 1].any(axis=0)
     rows, columns = np.flatnonzero(shadow.any(axis=1)), np.flatnonzero(shadow.any(axis=0))
     return tuple(slice(int(found[0]), int(found[-1]) + 1) for found in (planes, rows, columns))

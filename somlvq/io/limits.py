@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+from isal import igzip
+
 from somlvq.errors import InputError
 
 MAX_VOXELS = 1_000_000_000
@@ -44,6 +46,13 @@ def damaged(path: Path, cause: str) -> InputError:
     return InputError(f"{path} is truncated or corrupt ({cause}). Copy or export it again.")
 
 
+def table_too_large(path: Path) -> InputError:
+    return InputError(
+        f"{path} is too large: the limit for a table is {MAX_TABLE_BYTES >> 20} MiB unpacked and "
+        f"{MAX_TABLE_CELLS:,} cells. Remove the rows and columns that the study does not need."
+    )
+
+
 def require_size(path: Path, shape: Sequence[int], item_bytes: int) -> None:
     """Refuse an array of `shape`, fastest axis first, before anything is allocated."""
     size = " × ".join(str(length) for length in shape)
@@ -55,6 +64,17 @@ def require_size(path: Path, shape: Sequence[int], item_bytes: int) -> None:
             f"{path} claims a size of {size} voxels, too large: the limit is {MAX_VOXELS:,} "
             f"voxels and {MAX_IMAGE_BYTES >> 30} GiB. Crop it, or export it again if it is damaged."
         )
+
+
+@contextmanager
+def unpacked(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file, inflating it if it is gzipped, whatever it is called."""
+    with path.open("rb") as file:
+        if file.peek(3).startswith(b"\x1f\x8b\x08"):
+            with igzip.open(file) as stream:
+                yield stream
+        else:
+            yield file
 
 
 def header_lines(stream: IO[bytes], path: Path) -> Iterator[str]:

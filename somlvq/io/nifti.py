@@ -1,31 +1,17 @@
 """NIfTI-1, NIfTI-2 and Analyze, as one file or a pair, gzipped or not."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
-from isal import igzip
 
 from somlvq.io.grid import RAS_TO_LPS, Grid, Matrix
-from somlvq.io.limits import MAX_HEADER_BYTES, damaged, require_size
+from somlvq.io.limits import MAX_HEADER_BYTES, damaged, require_size, unpacked
 from somlvq.io.streams import read_voxels
 from somlvq.io.volume import Stack, not_scalar, require_geometry, rescaled, stack_of
 
 _HEADER_SIZES = (348, 540)
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # metres and microns; no unit is taken as mm
-
-
-@contextmanager
-def unpacked(path: Path) -> Iterator[IO[bytes]]:
-    """Open a file, inflating it if it is gzipped, whatever it is called."""
-    with path.open("rb") as file:
-        if file.peek(3).startswith(b"\x1f\x8b\x08"):
-            with igzip.open(file) as stream:
-                yield stream
-        else:
-            yield file
 
 
 def header_size(start: bytes) -> int | None:

@@ -122,11 +122,11 @@ def _geometry(path: Path, header: Header) -> tuple[list[int], Matrix, str | None
         spatial = [axis for axis in range(count) if not np.isnan(spacings[axis])][:3]
         axes = list(np.eye(3)[: len(spatial)] * np.asarray(spacings)[spatial, None])
     if len(axes) == 2:
-        normal = np.cross(*axes)
+        normal = np.cross(axes[0], axes[1])
         axes.append(normal / (np.linalg.norm(normal) or 1))
     affine = affine_of(np.transpose(axes), np.append(header.get("space origin", [0, 0]), 0)[:3])
 
-    units = [unit.lower() for unit in header.get("space units", header.get("units", []))][:3]
+    units = [unit.lower() for unit in header.get("space units") or header.get("units", [])][:3]
     if unknown := [unit for unit in units if unit not in _MM_PER_UNIT]:
         raise InputError(f"{path} has the unknown space unit {unknown[0]!r}. Save it in mm.")
     space = header.get("space", "").lower().removesuffix("-time")
@@ -143,7 +143,7 @@ def _segments(header: Header) -> list[Segment]:
     numbers = [int(found[1]) for key in header if (found := re.fullmatch(r"Segment(\d+)_ID", key))]
     return [
         Segment(
-            header.get(f"Segment{n}_Name", header[f"Segment{n}_ID"]),
+            header.get(f"Segment{n}_Name") or header[f"Segment{n}_ID"],
             int(header.get(f"Segment{n}_LabelValue", 1)),
             # Before Slicer 4.11 each segment had a layer to itself.
             int(header.get(f"Segment{n}_Layer", n)),

@@ -1,5 +1,6 @@
 """Reading the block of voxels that follows a NIfTI, NRRD or MetaImage header."""
 
+import bz2
 import io
 import math
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ from somlvq.io.volume import require_geometry
 
 _CHUNK_BYTES = 2**18
 _BEST_DEFLATE_RATIO = 1032
+_ENDS_EARLY = "it ends before the last of its voxels"
 _SLAB_BYTES = 2**23
 
 
@@ -34,8 +36,9 @@ def read_voxels(
     require_size(path, shape, dtype.itemsize)
     is_packed = not isinstance(getattr(stream, "raw", None), io.FileIO)
     most = path.stat().st_size * (_BEST_DEFLATE_RATIO if is_packed else 1)
-    # An image's memory is claimed at once and numpy's only as it fills, which suits a false header.
-    if affine is not None and len(shape) == 3 and math.prod(shape) * dtype.itemsize <= most:
+    if math.prod(shape) * dtype.itemsize > most and not isinstance(stream, bz2.BZ2File):
+        raise damaged(path, _ENDS_EARLY)
+    if affine is not None and len(shape) == 3:
         require_geometry(path, affine)
         voxels = _read_as_image(stream, path, Grid(tuple(shape), affine), dtype)
     else:
@@ -73,5 +76,5 @@ def _filled(stream: IO[bytes], path: Path, array: NDArray[Any]) -> NDArray[Any]:
     for start in range(0, len(memory), _CHUNK_BYTES):
         chunk = memory[start : start + _CHUNK_BYTES]
         if stream.readinto(chunk) != len(chunk):  # type: ignore[attr-defined]
-            raise damaged(path, "it ends before the last of its voxels")
+            raise damaged(path, _ENDS_EARLY)
     return array

@@ -1,13 +1,10 @@
 """Users' tables, as people and spreadsheets save them. Cells stay text until asked for."""
 
 import csv
-import gzip
 import io
 import itertools
 import math
 import re
-import warnings
-import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -18,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from somlvq.errors import InputError, listing
-from somlvq.io.limits import MAX_TABLE_BYTES, MAX_TABLE_CELLS, reading
+from somlvq.io.limits import MAX_TABLE_BYTES, MAX_TABLE_CELLS, reading, table_too_large, unpacked
 from somlvq.io.words import fold, suggestion, unify_spelling
 from somlvq.output import FORMULA_STARTS
 
@@ -176,35 +173,30 @@ def read_table(path: Path | str, *, expect: Sequence[str] = ()) -> Table:
         text = _decoded(path, content)
         separator = max(_SEPARATORS, key=lambda mark: _fit(text, mark, wanted))
         if text.count(separator) + text.count("\n") > MAX_TABLE_CELLS:
-            raise _too_large(path)
+            raise table_too_large(path)
         return _table(path, _text_rows(text, separator), wanted, separator)
 
 
-def _too_large(path: Path) -> InputError:
-    return InputError(
-        f"{path} is too large: the limit for a table is {MAX_TABLE_BYTES >> 20} MiB unpacked and "
-        f"{MAX_TABLE_CELLS:,} cells. Remove the rows and columns that the study does not need."
-    )
-
-
 def _content(path: Path) -> bytes:
-    with path.open("rb") as file:
-        packed = file.peek(2).startswith(b"\x1f\x8b")
-        with gzip.open(file) if packed else file as stream:
-            # Seeking inflates without keeping anything, so an oversized file costs no memory.
-            stream.seek(MAX_TABLE_BYTES)
-            if stream.read(1):
-                raise _too_large(path)
-            stream.seek(0)
-            return stream.read()
+    with unpacked(path) as stream:
+        # Seeking inflates without keeping anything, so an oversized file costs no memory.
+        stream.seek(MAX_TABLE_BYTES)
+        if stream.read(1):
+            raise table_too_large(path)
+    with unpacked(path) as stream:
+        return stream.read()
 
 
 def _decoded(path: Path, content: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=100)
+    match = min(matches, key=lambda found: found.encoding != "utf_8", default=None)
     if match is None or "\0" in str(match):
-        raise InputError(f"{path} is not a table that we read. Save it as CSV (UTF-8) or .xlsx.")
+        raise InputError(
+            f"{path} holds binary data (NUL bytes), so it is not a table that we read. Save it "
+            "as CSV (UTF-8) or .xlsx."
+        )
     return str(match)
 
 
@@ -250,40 +242,13 @@ def _header_position(head: list[Row], wanted: set[str]) -> int:
 
 
 def _sheet_rows(path: Path, content: bytes, wanted: set[str]) -> Iterator[Row]:
-    import openpyxl
+    from somlvq.io.workbooks import Sheet, sheets_of
 
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        if "[Content_Types].xml" not in archive.namelist():
-            raise InputError(f"{path} is not a table that we read. Save it as CSV or .xlsx.")
-        if sum(member.file_size for member in archive.infolist()) > MAX_TABLE_BYTES:
-            raise _too_large(path)
-    with warnings.catch_warnings(action="ignore"):  # about styles, which we do not read
-        workbook = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+    def rank(sheet: Sheet) -> tuple[bool, bool, bool]:
+        head = list(itertools.islice(_filled(sheet.rows()), _HEAD_ROWS))
+        return sheet.is_visible, any(_names(cells, wanted) for _, cells in head), bool(head)
 
-    def rows(sheet: "openpyxl.worksheet.worksheet.Worksheet") -> Iterator[Row]:
-        sheet.reset_dimensions()  # Some writers state them wrongly.
-        budget = MAX_TABLE_CELLS
-        for line, cells in enumerate(sheet.iter_rows(), start=1):
-            if (budget := budget - len(cells) - 1) < 0:
-                raise _too_large(path)
-            yield line, [_cell_text(cell.value, cell.number_format) for cell in cells]
-
-    def rank(sheet: "openpyxl.worksheet.worksheet.Worksheet") -> tuple[bool, bool, bool]:
-        head = list(itertools.islice(_filled(rows(sheet)), _HEAD_ROWS))
-        named = any(_names(cells, wanted) for _, cells in head)
-        return sheet.sheet_state == "visible", named, bool(head)
-
-    return _filled(rows(max(workbook.worksheets, key=rank)))
-
-
-def _cell_text(value: object, number_format: str | None) -> str:
-    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
-        value = int(value)
-    if isinstance(value, int) and set(number_format or "") == {"0"}:
-        return str(value).zfill(len(number_format or ""))  # 7 shown as 007
-    if isinstance(value, float) and _EITHER_MARK.fullmatch(str(value)):
-        return f"{value}0"  # A true number must not look as if it had a thousands separator.
-    return "" if value is None else str(value).removesuffix(" 00:00:00")
+    return _filled(max(sheets_of(path, content), key=rank).rows())
 
 
 def _table(path: Path, source: Iterator[Row], wanted: set[str], separator: str) -> Table:
@@ -294,7 +259,7 @@ def _table(path: Path, source: Iterator[Row], wanted: set[str], separator: str) 
     body = [(line, cells) for line, cells in body if cells != header]
     width = len(header)
     if width * len(body) > MAX_TABLE_CELLS:
-        raise _too_large(path)
+        raise table_too_large(path)
     for line, cells in body:
         if any(cells[width:]):
             raise InputError(

@@ -171,14 +171,16 @@ class _Draft:
         return [self._listed(person, entry, chosen) for entry in (*scans, *contours)]
 
     def _entries(self, person: Person, items: Sequence[Item]) -> list[Entry]:
-        exams = sorted({item.day or item.study for item in items} - {""})
-        numbers = {exam: number for number, exam in enumerate(exams, start=1)}
+        # Studies of one day are one examination: some archives make a study of every series.
+        days = dict(sorted(((i.study, i.day) for i in items if i.study and i.day), reverse=True))
+        exams = {item: days.get(item.study) or item.day or item.study for item in items}
+        numbers = {exam: n for n, exam in enumerate(sorted({*exams.values()} - {""}), start=1)}
         entries = []
         for item in items:
             parts = [*self.relative(item).parts[:-1], item.name] if item.name else []
             text = re.sub(rf"(?<![^\W_]){re.escape(person.id)}(?![^\W_])", "", "/".join(parts))
             text = f"{text.strip('/_- ')} {item.description}".strip()
-            entries.append(Entry(item, text, numbers.get(item.day or item.study, 1)))
+            entries.append(Entry(item, text, numbers.get(exams[item], 1)))
         return entries
 
     def _choose_channels(self, person: Person, scans: Sequence[Entry]) -> dict[str, Entry]:

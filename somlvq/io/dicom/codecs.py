@@ -28,23 +28,23 @@ _START_OF_FRAME = re.compile(b"\xff[\xc0-\xc3]\x00\x0b.(....)\x01", re.DOTALL)
 
 
 def decode_into(files: Sequence[Planes]) -> None:
-    alike = defaultdict(list)
+    alike: dict[tuple[str, tuple[int, ...]], list[tuple[bytes, NDArray[Any]]]] = defaultdict(list)
     for planes in files:
         first = planes[0][0]
         with reading(first.path, quote=False):
             if first.syntax in _BY_GDCM:
                 streams = _jpeg_streams(first)
-                layout = first.syntax, *(int(first.number(name)) for name in _LAYOUT)
-                alike[layout] += [(frame, streams[frame.index], plane) for frame, plane in planes]
+                layout = tuple(int(first.number(name)) for name in _LAYOUT)
+                alike[first.syntax, layout] += [(streams[f.index], plane) for f, plane in planes]
                 continue
             decoded = _by_pydicom(first)
             for frame, plane in planes:
                 plane[...] = decoded[frame.index]
-    for (syntax, *layout), found in alike.items():  # type: ignore[assignment]
-        frames, streams, targets = zip(*found, strict=True)  # type: ignore[assignment]
-        with reading(frames[0].path if len(files) == 1 else frames[0].path.parent, quote=False):
-            for target, plane in zip(targets, _by_gdcm(syntax, layout, streams), strict=True):
-                target[...] = plane
+    for (syntax, layout), found in alike.items():
+        with reading(first.path if len(files) == 1 else first.path.parent, quote=False):
+            decoded = _by_gdcm(syntax, layout, [stream for stream, _ in found])
+            for (_, plane), values in zip(found, decoded, strict=True):
+                plane[...] = values
 
 
 def _by_pydicom(frame: Frame) -> NDArray[Any]:
@@ -81,7 +81,8 @@ def _jpeg_streams(frame: Frame) -> list[bytes]:
 def _by_gdcm(syntax: str, layout: Sequence[int], streams: Sequence[bytes]) -> NDArray[Any]:
     """Hand GDCM the pixels alone, in one file, so that it neither rescales nor inverts them."""
     bare = pydicom.Dataset()
-    bare.update(dict(zip(_LAYOUT, layout, strict=True)))
+    for name, value in zip(_LAYOUT, layout, strict=True):
+        setattr(bare, name, value)
     bare.SamplesPerPixel, bare.HighBit, bare.NumberOfFrames = 1, bare.BitsStored - 1, len(streams)
     bare.PhotometricInterpretation = "MONOCHROME2"
     bare.SOPClassUID = uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage

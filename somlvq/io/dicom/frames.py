@@ -137,5 +137,5 @@ def read_dataset(frame: Frame, **options: Any) -> "pydicom.Dataset":
         raise InputError(f"{frame.path} is too large: the limit is {MAX_IMAGE_BYTES >> 30} GiB.")
     with warnings.catch_warnings(action="ignore"):  # They quote the header's values.
         dataset = pydicom.dcmread(frame.path, force=True, **options)
-        dataset.file_meta.TransferSyntaxUID = frame.syntax
+        dataset.file_meta.TransferSyntaxUID = pydicom.uid.UID(frame.syntax)
     return dataset

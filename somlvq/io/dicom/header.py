@@ -99,7 +99,8 @@ SEQUENCES = {
 }
 _LONG_VRS = frozenset(b"OB OD OF OL OV OW SQ SV UC UN UR UT UV".split())
 _UNDEFINED = 0xFFFFFFFF
-_AFTER_META, _PIXELS, _ITEM, _END_OF_SEQUENCE = 0x00030000, 0x7FE00008, 0xFFFEE000, 0xFFFEE0DD
+_ITEM, _END_OF_SEQUENCE = 0xFFFEE000, 0xFFFEE0DD
+_META, _BEFORE_PIXELS, _ELEMENTS = range(0x00020000, 0x00030000), range(0x7FE00008), range(_ITEM)
 
 Tags = dict[str, str]  # values as DICOM writes them, parted by backslashes
 
@@ -142,7 +143,7 @@ def _parsed(path: Path, data: bytes, size: int) -> Header:
     header = Header()
     start = 132 if data[128:132] == b"DICM" else 0
     meta = _Walker(path, data, header, "<")
-    at = meta.elements(start, size, meta.is_explicit(start), header.tags, _AFTER_META)
+    at = meta.elements(start, size, meta.is_explicit(start), header.tags, _META)
     syntax = header.tags.get("TransferSyntaxUID")
     if syntax == DEFLATED:
         if len(data) < size:
@@ -155,7 +156,7 @@ def _parsed(path: Path, data: bytes, size: int) -> Header:
     is_explicit = body.is_explicit(at)
     if syntax in (None, IMPLICIT, EXPLICIT):
         header.tags["TransferSyntaxUID"] = EXPLICIT if is_explicit else IMPLICIT
-    at = body.elements(at, size, is_explicit, header.tags, _PIXELS)
+    at = body.elements(at, size, is_explicit, header.tags, _BEFORE_PIXELS)
     header.pixels_at = at if at < size else None
     return header
 
@@ -179,16 +180,19 @@ class _Walker:
     def is_explicit(self, at: int) -> bool:
         return (code := self.data[at + 4 : at + 6]).isalpha() and code.isupper()
 
-    def elements(self, at: int, end: int, is_explicit: bool, tags: Tags | None, stop: int) -> int:
-        """Keep our values in `tags`, up to `end` or a tag from `stop` on; return that place."""
+    def elements(
+        self, at: int, end: int, is_explicit: bool, tags: Tags | None, within: range
+    ) -> int:
+        """Keep our values in `tags`, up to `end` or a tag not `within`; return that place."""
         data, explicit, implicit, code = self.data, self.explicit, self.implicit, b""
+        low, high = within.start, within.stop
         while at < end:
             if is_explicit:
                 group, number, code, length = explicit(data, at)
             else:
                 group, number, length = implicit(data, at)
             tag = group << 16 | number
-            if tag >= stop:
+            if not low <= tag < high:
                 return at
             at += 8
             if code in _LONG_VRS:
@@ -222,10 +226,10 @@ class _Walker:
                     raise _too_large(self.path)
                 self.header.frames.append(tags := {})
             if length == _UNDEFINED:
-                at = self.elements(at, sys.maxsize, is_explicit, tags, _ITEM) + 8
+                at = self.elements(at, sys.maxsize, is_explicit, tags, _ELEMENTS) + 8
             else:
                 if tags is not None:
-                    self.elements(at, at + length, is_explicit, tags, _ITEM)
+                    self.elements(at, at + length, is_explicit, tags, _ELEMENTS)
                 at += length
         return at
 

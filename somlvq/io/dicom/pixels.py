@@ -79,7 +79,7 @@ def _copy_plain(planes: Sequence[tuple[Frame, NDArray[Any]]]) -> bool:
             return False
         for frame, plane in planes:
             file.seek(first.pixels_at + start + frame.index * plane.nbytes)
-            if file.readinto(plane) != plane.nbytes:
+            if file.readinto(plane.data) != plane.nbytes:
                 raise damaged(first.path, "it ends in the middle of its pixels")
             if 0 < spare < plane.itemsize * 8:  # The unused high bits may hold anything.
                 if plane.dtype.kind == "u":
