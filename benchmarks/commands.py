@@ -98,9 +98,12 @@ def write_cohort(corner: Corner, folder: Path) -> Path:
         images = (f"image_c{channel}" for channel in range(corner.channels))
         header = ["subject", "label", "cohort", *images, "mask"]
         rows = [
-            [f"synthetic-{n}", f"class {n % corner.classes}"]
-            + ["test" if n >= corner.subjects * 0.75 else "train"]
-            + write_subject(corner, n, folder / str(n))
+            [
+                f"synthetic-{n}",
+                f"class {n % corner.classes}",
+                "test" if n >= corner.subjects * 0.75 else "train",
+                *write_subject(corner, n, folder / str(n)),
+            ]
             for n in range(corner.subjects)
         ]
         write_csv(folder / "one.csv", header, rows[:1])

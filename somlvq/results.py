@@ -94,6 +94,7 @@ def describe_leave_out(
         "mean_accuracy": mean,
         # The splits reuse the same tumours, so the evidence is that of one pass over them.
         "accuracy": proportion(mean * len(labels), len(labels), len(labels) / len(set(patients))),
+        "majority_accuracy": np.unique(labels, return_counts=True)[1].max() / len(labels),
         "balanced_splits": search.balanced.sum(),
         "subject_accuracy": dict(zip(ids, search.subject_accuracy, strict=True)),
         "pass_mark": PASS_MARK,

@@ -1,6 +1,8 @@
 """The command line: arguments in, one library call, exit code out."""
 
+import sys
 from collections.abc import Sequence
+from io import TextIOWrapper
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -34,6 +36,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command. Exit 0 on success and 2 on a problem that the user can fix."""
     limit_threads()
     collect_garbage_seldom()
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does, in any console
     app = App(
         name="somlvq",
         help="Tell tumour types apart on multiparametric MRI. For research only.",

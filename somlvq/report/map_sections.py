@@ -108,7 +108,8 @@ def search_section(results: Results) -> Section:
             )
         blocks += [
             f"The LVQ was refitted for {scope} of leaving {search['left_out']} tumours out. Its "
-            f"mean accuracy on those left out was {show_proportion(search['accuracy'])}. The "
+            f"mean accuracy on those left out was {show_proportion(search['accuracy'])}; always "
+            f"naming the commonest class scores {search['majority_accuracy']:.0%}. The "
             "scaling and the SOM saw those tumours, so this is optimistic: cross-validation is the "
             "estimate to quote. No split was chosen, since many pass by luck alone.",
             Figure(

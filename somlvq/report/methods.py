@@ -10,7 +10,7 @@ Results = Mapping[str, Any]
 REGISTRATION = {
     "local": "Each channel was registered to the fixed image by a global rigid fit, followed by an "
     "affine fit round the tumour, and interpolated once.",
-    "rigid": "Each channel was registered to the fixed image by a rigid fit, and interpolated once.",
+    "rigid": "Each channel was registered rigidly to the fixed image, and interpolated once.",
     "header": "Channels were aligned by their headers, without registration.",
 }
 SCALING = {
@@ -60,7 +60,7 @@ def _model(results: Results) -> str:
         for table in (settings["som"], settings["lvq"])
     )
     lvq |= results["lvq_schedule"]
-    rows, columns = results["map_shape"]
+    (rows, columns), prototypes = results["map_shape"], lvq["prototypes_per_class"]
     smoothing = f", smoothed over {som['smoothing']:g} neurons" if som["smoothing"] else ""
     schedule = f"at rate {lvq['learning_rate']:g} for {lvq['epochs']} epochs"
     if lvq["method"] in ("glvq", "gmlvq"):
@@ -70,7 +70,7 @@ def _model(results: Results) -> str:
         f"rate {som['learning_rate']:g}) was trained on {som['n_steps']:,} voxels, "
         f"{SOM_RECIPES[som['recipe']]}. A tumour's activation map was {SCALING[som['scaling']]}"
         f"{smoothing}. The maps were classified by {lvq['method'].upper()} with "
-        f"{lvq['prototypes_per_class']} prototype{'s' * (lvq['prototypes_per_class'] > 1)} a class, "
+        f"{prototypes} prototype{'s' * (prototypes > 1)} a class, "
         f"trained {schedule}{', with the classes weighted equally' * lvq['balanced']}."
     )
     if grid := [*som["tune"], *lvq["tune"]]:
@@ -89,7 +89,8 @@ def _evaluation(results: Results) -> str:
         sentences.append(
             f"Performance was estimated by {evaluation['repeats']} repeats of stratified "
             f"{evaluation['folds']}-fold cross-validation, grouped by patient, with every fitted "
-            f"step redone in each fold, and tested against {permutations} label permutations."
+            f"step redone in each fold, and tested against {permutations} label permutations "
+            "between patients within folds. The AUC was the mean within folds."
         )
     if baselines := results["settings"]["baselines"]:
         sentences.append(f"The baselines were: {', '.join(map(model_title, baselines))}.")
@@ -100,5 +101,9 @@ def _evaluation(results: Results) -> str:
         sentences.append(
             "The frozen models were evaluated on subjects that took no part in fitting."
         )
-    sentences.append("Proportions carry 95% Clopper-Pearson intervals.")
+    sentences.append(
+        "Proportions carry 95% Clopper-Pearson intervals. An AUC carries a score interval on the "
+        "larger of DeLong's and Newcombe's variances, doubled in cross-validation because folds "
+        "share training subjects."
+    )
     return " ".join(sentences)

@@ -17,6 +17,7 @@ from somlvq.report.parts import COLOURS, Figure, Section, Table
 
 PNG_DPI = 300
 UNFOLDED_ROWS = 30
+PRINTED_ROWS = 150
 FIGURE_STYLE = {
     "text.parse_math": False,  # a label such as $a^$ is the user's text
     "axes.prop_cycle": f"cycler(color={[code.lstrip('#') for code in COLOURS]})",
@@ -55,7 +56,9 @@ def write_report(
         written.append(f"tables/{prefix}{table.name}.csv")
         write_csv(folder / written[-1], table.header, table.rows)
 
-    page = _template().render(title=title, verdict=verdict, sections=sections, svgs=svgs)
+    page = _template().render(
+        title=title, verdict=verdict, sections=sections, svgs=svgs, prefix=prefix
+    )
     write_text(folder / name, page)
     remove_report(folder, name, keep=written)
     write_json(_inventory(folder, name), written)
@@ -107,7 +110,11 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters |= {"data_uri": _data_uri, "cell": _cell}
-    environment.globals |= {"kind": lambda block: type(block).__name__, "unfolded": UNFOLDED_ROWS}
+    environment.globals |= {
+        "kind": lambda block: type(block).__name__,
+        "unfolded": UNFOLDED_ROWS,
+        "printed": PRINTED_ROWS,
+    }
     return environment.get_template("report.html")
 
 

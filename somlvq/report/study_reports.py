@@ -12,6 +12,7 @@ from somlvq.report.methods import methods_section
 from somlvq.report.parts import Block, Bullets, Section, Table, show_proportion
 from somlvq.report.provenance import provenance_section
 from somlvq.report.quality import quality_sections
+from somlvq.report.scorers import characteristics_section, scorer_sections, scorer_warnings
 
 Results = Mapping[str, Any]
 Page = tuple[str, list[str], list[Section]]
@@ -66,25 +67,45 @@ def held_out_report(results: Results, pictures: Path, history: Sequence[Results]
 
 def development_verdict(results: Results) -> list[str]:
     flow = results["flow"]
-    held_out = f"{flow['sealed']} tumours are sealed for `somlvq test`, and took no part in this."
+    held_out = f"{flow['sealed']} tumours are sealed for the test, and took no part in this."
     if not flow["sealed"]:
         held_out = "Nothing was held out: there is no test cohort, so no figure here is a test."
     elif flow["already_spent"]:
         held_out = (
             f"{flow['already_spent']} of the {flow['sealed']} test tumours are already spent, so "
-            "they cannot test another model. `somlvq retire` moves them into development."
+            "they cannot test another model. The retire command moves them into development."
         )
+    tried = (
+        f"Other models trained in this study: {flow['earlier_models']}. Picking the best of "
+        "several flatters it, and no figure here is adjusted for that."
+    )
     return [
+        *scorer_warnings(results),
         *evidence.training_verdict(results),
         f"The positive class is {results['positive']}. {held_out}",
+        *[tried] * bool(flow["earlier_models"]),
         *_cautions(results["subjects"], flow, results["decisions"]),
     ]
 
 
 def cohort_verdict(results: Results) -> list[str]:
+    earlier, unlike = (
+        results["test_flow"]["earlier_models"],
+        results["test_shift"]["unlike_training"],
+    )
+    reused = (
+        f"Other models already judged on these subjects: {earlier}. If that guided the choice of "
+        "this one, these figures flatter it."
+    )
+    strange = (
+        f"{unlike['count']} of the {unlike['n']} tumours are unlike any in training. Check their "
+        "channels and calibration."
+    )
     return [
         *evidence.held_out_verdict(results),
         f"The positive class is {results['positive']}.",
+        *[reused] * bool(earlier),
+        *[strange] * bool(unlike["count"]),
         *_cautions(results["test_subjects"], results["test_flow"], results["test_decisions"]),
     ]
 
@@ -187,8 +208,6 @@ def _each_tumour(results: Results, key: str) -> list[Block]:
 def _scorer_sections(results: Results) -> list[Section]:
     if "scorers" not in results:
         return []
-    from somlvq.report.scorers import characteristics_section, scorer_sections
-
     sections = scorer_sections(results)
     if "characteristics" in results:
         sections.append(characteristics_section(results["characteristics"]))

@@ -42,8 +42,9 @@ def describe_cases(
     if not tumours:
         return []
     voxels, mapper = VoxelFiles(tumour.voxels for tumour in tumours), model.somlvq.mapper_
-    maps, novelty = mapper.transform(voxels), mapper.novelty(voxels)
-    answers = predict_with(model.somlvq, voxels, model.classes)
+    hits, distances = zip(*((m.hits, m.distance) for m in map(mapper.match, voxels)), strict=True)
+    maps, novelty = mapper.maps_from_hits(hits), np.divide(distances, mapper.distance_limit_)
+    answers = predict_with(model.somlvq.classifier_, maps, model.classes)
     positive = model.classes.index(model.positive)
     return [
         {

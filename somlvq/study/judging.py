@@ -13,6 +13,7 @@ from somlvq.prepare.calibrate import reference_problems
 from somlvq.prepare.cohort import tissue_problems
 from somlvq.study.cases import describe_cases
 from somlvq.study.cohorts import choose_channels, label_problems, spelt_as
+from somlvq.study.marks import patient_marks
 from somlvq.study.tumours import Preparer, Tumour, clinical_inputs, truth_of
 from somlvq.subject import Manifest, Subject
 
@@ -31,6 +32,11 @@ def row_problems(
     with gathering(problems):
         clinical_inputs(model, subjects)
     return problems
+
+
+def namesake(model: Model, subject: Subject) -> str | None:
+    """A development tumour with this row's `patient`. Bare subject ids repeat between hospitals."""
+    return model.trained_on(patient_marks(subject)) if subject.patient else None
 
 
 def prepare_labelled(

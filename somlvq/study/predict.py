@@ -17,7 +17,7 @@ from somlvq.parallel import Workers, say
 from somlvq.study.cache import Cache
 from somlvq.study.cases import QUALITY, CaseFolders, describe_cases, draw_cases, write_viewer
 from somlvq.study.cohorts import spelt_as
-from somlvq.study.judging import row_problems
+from somlvq.study.judging import namesake, row_problems
 from somlvq.study.sealed import sealed_problems
 from somlvq.study.tumours import Preparer, Tumour
 
@@ -80,6 +80,8 @@ def _scored_rows(
     for tumour, record in zip(tumours, records, strict=True):
         known = model.trained_on(tumour.marks) is not None
         record["remarks"] += [TRAINED_ON] * known
+        if not known and (twin := namesake(model, tumour.subject)):
+            record["remarks"].append(f"the model was trained on {twin}, of the same patient id.")
         rows.append(
             {name: record[name] for name in ("subject", "prediction", "score", "probability")}
             | {"positive": model.positive, "in_training": "yes" if known else "no"}
@@ -92,8 +94,13 @@ def _scored_rows(
     for name, estimator in model.estimators.items():
         if name == "somlvq" and len(model.classes) == 2:
             continue
-        answers = predict_with(estimator, model_input(name, inputs), model.classes)
+        seen = model_input(name, inputs)
+        answers = predict_with(estimator, seen, model.classes)
         for number, row in enumerate(rows):
+            if name in ("radscore", "clinical"):
+                row["remarks"] = " ".join(
+                    [row["remarks"], *estimator.remarks(seen[number])]
+                ).strip()
             if name == "somlvq":
                 chances = zip(model.classes, answers.probabilities[number], strict=True)
                 row |= {f"probability_{label}": chance for label, chance in chances}

@@ -52,6 +52,16 @@ class Seal:
             "`somlvq retire` on this study to move them into development, and seal new subjects."
         )
 
+    def spent_marks(self, subjects: Collection[str]) -> set[str]:
+        """The marks under which the subjects with these ids were spent."""
+        spent = [entry["subjects"] for entry in self._entries("test")]
+        return {mark for each in spent for name in subjects for mark in each.get(name, ())}
+
+    def models_judged(self, marks: Marks) -> set[str]:
+        """The models that have been tested or validated on a subject with any of these marks."""
+        entries = [*self._entries("test"), *self._entries("validate")]
+        return {entry["model"] for entry in entries if not marks_in([entry]).isdisjoint(marks)}
+
     def spend(self, model: str, subjects: Mapping[str, Marks], results: Any) -> Entry:
         """Record a test with its results, which from then on are only ever redrawn."""
         return self.record(
@@ -72,7 +82,7 @@ class Seal:
         except OSError as error:
             say(
                 f"Could not write {self._beside.path} ({error.strerror}), so only this study "
-                "knows that these subjects are spent."
+                "knows how these subjects were used."
             )
         vars(self).pop("_spent", None)
         vars(self).pop("_retired", None)

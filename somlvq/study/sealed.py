@@ -17,6 +17,11 @@ STILL_SEALED = (
 )
 
 
+def study_of(model_path: Path) -> Study:
+    """The folder that holds a model. It has no ledger if the model was copied out."""
+    return Study(model_path if model_path.is_dir() else model_path.parent)
+
+
 def sealed_problems(
     model: Model, model_path: Path, manifest: Manifest, *, by_cohort: bool
 ) -> list[Problem]:
@@ -24,7 +29,7 @@ def sealed_problems(
 
     They are known by their files while the model's study can be reached, and otherwise by id.
     """
-    study = Study(model_path if model_path.is_dir() else model_path.parent)
+    study = study_of(model_path)
     seal = Seal(study.ledger, manifest.path)
     try:
         sealed = [

@@ -1,6 +1,7 @@
 """One subject's cached stages: alignment, crops, calibrated voxels and radiomic features."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +20,7 @@ from somlvq.prepare.calibrate import channels_read, tumour_voxels
 from somlvq.prepared import Alignment, Crops
 from somlvq.report.quality import subject_picture
 from somlvq.settings.study import Settings
-from somlvq.study.cache import Cache
+from somlvq.study.cache import Cache, Value
 from somlvq.subject import Subject
 
 
@@ -95,13 +96,13 @@ class Stages:
 
     def features(
         self, parameters: dict[str, Any], contours: tuple[str, ...]
-    ) -> NDArray[np.float64]:
-        """A row of radiomic features for the mask, and one for each of the other `contours`."""
+    ) -> tuple[NDArray[np.float64], list[str]]:
+        """Radiomic features, a row for the mask and for each other contour, and any remarks."""
 
-        def extract() -> NDArray[np.float64]:
+        def extract() -> tuple[NDArray[np.float64], list[str]]:
             from somlvq.radiomics.contours import contour_features
 
-            return contour_features(self.scans, self.alignment, parameters, contours)
+            return with_remarks(contour_features, self.scans, self.alignment, parameters, contours)
 
         return self.cache.fetch("features", [self.key, parameters, contours], extract)
 
@@ -110,6 +111,16 @@ class Stages:
         from somlvq.prepare.align import align_subject
 
         return align_subject(self.scans, self.settings.registration, self.settings.calibration)
+
+
+def with_remarks(extract: Callable[..., Value], *arguments: Any) -> tuple[Value, list[str]]:
+    """Features with their warnings as text, which can be cached and reported."""
+    from somlvq.radiomics.limits import RadiomicsWarning
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("ignore")
+        warnings.simplefilter("always", RadiomicsWarning)
+        return extract(*arguments), list(dict.fromkeys(str(each.message) for each in caught))
 
 
 def _is_sound(alignment: Alignment) -> bool:

@@ -103,10 +103,12 @@ def _spend(
     raise_problems(problems)
     results = judge(model, preparer, tumours, "test")
     excluded = {s.id: s.exclude for s in cohorts.excluded if s.cohort == "test"}
+    every_mark = {mark for tumour in tumours for mark in tumour.marks}
     studied = marks_in(study.ledger.entries("train"))
     results["test_flow"] = {
         "rows": len(tumours) + len(excluded),
         "excluded": excluded,
+        "earlier_models": len(study.seal.models_judged(every_mark) - {model.digest}),
         "once_in_development": [t.subject.id for t in tumours if t.marks & studied],
     }
     marks = {t.subject.id: t.marks | row_marks(t.subject, study.manifest_path) for t in tumours}

@@ -144,6 +144,7 @@ def _content_problems(study: Study, tumours: Sequence[Tumour]) -> list[Problem]:
 def _heading(study: Study, model: Model) -> dict[str, Any]:
     cohorts = study.cohorts
     spent = [s for s in cohorts.sealed if study.seal.is_spent(row_marks(s, study.manifest_path))]
+    tried = {entry["model"] for entry in study.ledger.entries("train")}
     return describe_model(model, sha256(study.manifest_path)) | {
         "flow": {
             "rows": len(cohorts.manifest.subjects),
@@ -152,6 +153,7 @@ def _heading(study: Study, model: Model) -> dict[str, Any]:
             "retired": cohorts.retired,
             "sealed": len(cohorts.sealed),
             "already_spent": len(spent),
+            "earlier_models": len(tried - {model.digest}),
         }
     }
 

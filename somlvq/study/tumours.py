@@ -115,7 +115,8 @@ class Preparer:
         voxels, percentiles = stages.voxels(values)
         features = None
         if recipe.feature_parameters is not None:
-            features = stages.features(recipe.feature_parameters, self.contours)
+            features, texts = stages.features(recipe.feature_parameters, self.contours)
+            notes = [*notes, *(Problem(subject.id, "radiomics", text) for text in texts)]
         remarks = (*alignment.notes, *notes, *unused_numbers(subject, recipe.divisors))
         return Tumour(subject, alignment, values, voxels, percentiles, features, remarks)
 

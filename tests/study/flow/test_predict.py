@@ -60,3 +60,29 @@ def test_validate_refuses_training_and_sealed_subjects_and_reports_the_rest(proj
 
     assert project.results(out)["test"] == project.results()["test"]
     assert "Distance from the training" in (out / "test_report.html").read_text("utf-8")
+
+
+def test_validate_is_no_way_round_the_seal(project, capsys):
+    assert project.test() == project.train("--seed", 1) == 0
+    assert "Other models trained in this study: 1" in capsys.readouterr().out
+    outside, out = project.root / "outside.csv", project.root / "outside"
+    validate = "validate", project.study, outside, "--out", out, "--jobs", 1
+
+    write_rows(outside, project.rows()[8:])
+    assert run(*validate) == 2
+    assert "somlvq retire" in capsys.readouterr().err
+
+    renamed = [row | {"subject": f"x{row['subject']}"} for row in project.rows()[8:]]
+    write_rows(outside, renamed)
+    assert run(*validate) == 2
+
+
+def test_validate_refuses_another_tumour_of_a_training_patient(project, capsys):
+    rows = [row | {"patient": f"p{number % 11}"} for number, row in enumerate(project.rows())]
+    write_rows(project.manifest, rows[:8])
+    assert project.train() == 0
+    outside = write_rows(project.root / "outside.csv", rows[8:])
+
+    assert run("validate", project.study, outside, "--out", project.root / "v", "--jobs", 1) == 2
+
+    assert f"Subject {SEALED[-1]}, patient" in capsys.readouterr().err
