@@ -1,8 +1,13 @@
 """The command line: arguments in, one library call, exit code out."""
 
+import atexit
+import os
+import shutil
 import sys
+import tempfile
 from collections.abc import Sequence
 from io import TextIOWrapper
+from pathlib import Path
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -36,6 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command. Exit 0 on success and 2 on a problem that the user can fix."""
     limit_threads()
     collect_garbage_seldom()
+    _house_kernels()
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does, in any console
     app = App(
@@ -58,3 +64,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         say("somlvq: interrupted. The same command carries on from the work that was finished.")
         return 130
+
+
+def _house_kernels() -> None:
+    """Numba refuses to start when neither the install nor the home folder can hold its cache."""
+    homes = Path(__file__).parent, os.path.expanduser("~")  # noqa: PTH111  # Path.home() can raise
+    if "NUMBA_CACHE_DIR" not in os.environ and not any(os.access(home, os.W_OK) for home in homes):
+        os.environ["NUMBA_CACHE_DIR"] = scratch = tempfile.mkdtemp(prefix="somlvq-")
+        atexit.register(shutil.rmtree, scratch, ignore_errors=True)
+        say("Kernels cannot be kept here. Set NUMBA_CACHE_DIR to a writable folder to save time.")

@@ -1,6 +1,6 @@
 """The pieces from which a report is assembled. All text in them is shown as text."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -76,6 +76,12 @@ def on_axes(plot: Callable[..., object], *arguments: Any) -> Callable[..., objec
 
 def _on_axes(plot: Callable[..., object], arguments: Sequence[Any], figure: Any) -> None:
     plot(*arguments, figure.subplots())
+
+
+def synthetic_caution(subjects: Iterable[str]) -> list[str]:
+    """A sentence for the verdict if the phantom made any of these subjects."""
+    made = any(subject.startswith("synthetic-") for subject in subjects)
+    return ["The cohort is synthetic: these figures are no evidence about patients."] * made
 
 
 def colour(index: int) -> str:

@@ -9,7 +9,7 @@ from somlvq.prepared import Crop
 from somlvq.report import evidence, map_sections
 from somlvq.report.checklist import checklist_section
 from somlvq.report.methods import methods_section
-from somlvq.report.parts import Block, Bullets, Section, Table, show_proportion
+from somlvq.report.parts import Block, Bullets, Section, Table, show_proportion, synthetic_caution
 from somlvq.report.provenance import provenance_section
 from somlvq.report.quality import quality_sections
 from somlvq.report.scorers import characteristics_section, scorer_sections, scorer_warnings
@@ -120,8 +120,7 @@ def _cautions(records: Sequence[Results], flow: Results, decisions: Sequence[Res
         "With remarks on their images": [each["subject"] for each in records if each["remarks"]],
     }
     lines = [f"{name} ({len(ids)}): {listing(ids, 4)}." for name, ids in groups.items() if ids]
-    if any(record["subject"].startswith("synthetic-") for record in records):
-        lines.append("The cohort is synthetic: these figures are no evidence about patients.")
+    lines += synthetic_caution(record["subject"] for record in records)
     return [" ".join(lines)] if lines else []
 
 

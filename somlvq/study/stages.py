@@ -1,5 +1,6 @@
 """One subject's cached stages: alignment, crops, calibrated voxels and radiomic features."""
 
+import hashlib
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -136,4 +137,5 @@ def _digest(source: Any) -> str | None:
 
 
 def _checksum(path: Path) -> str:
-    return xxhash.xxh3_128_hexdigest(path.read_bytes())
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
