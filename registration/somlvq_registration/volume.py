@@ -9,14 +9,14 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
 
-from somlvq_registration.kernels import Floats, Indices, blur, interpolate, place
+from somlvq_registration.intensity import blurred, grey_step, standardised, without_gain
+from somlvq_registration.kernels import Floats, Indices, interpolate, place
 from somlvq_registration.transforms import Array, apply, index_to_lps, translation
 
 FWHM_PER_SIGMA = 2.355
 CORNERS = np.array(list(product((-1.0, 1.0), repeat=3)))
 READS = 2.0  # voxels read across a blur's width, so that large series are never read in full
 KEPT = 1.5  # and voxels kept
-ROUNDING = 1e-5  # differences below this share of a value are not structure
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,11 @@ class Volume:
                 voxels = np.flip(voxels, axis)
                 to_lps[:, 3] += to_lps[:, axis] * (voxels.shape[axis] - 1)
                 to_lps[:, axis] *= -1
-        return cls(voxels.T, to_lps, image)
+        return cls(voxels.T, _snapped(to_lps), image)
+
+    @cached_property
+    def grey_step(self) -> float:
+        return grey_step(self.voxels)
 
     @cached_property
     def to_index(self) -> Array:
@@ -102,10 +106,7 @@ class Volume:
         low, high = start - first * skip, end + whole(width) + 1
         box = self.voxels[tuple(map(slice, low[::-1], high[::-1], skip[::-1]))]
         sigma = np.sqrt(width**2 - 1) / FWHM_PER_SIGMA / skip
-        values = _blurred(box.astype(np.float32, order="C"), sigma, first, stride)
-        if not np.isfinite(values).all():
-            values = _blurred_over_gaps(box, sigma, first, stride)
-        _standardise(values)
+        values = standardised(blurred(without_gain(box, self.grey_step), sigma, first, stride))
         to_source = translation(start) * [*period, 1.0]
         return Volume(values, self.to_lps @ to_source)
 
@@ -113,6 +114,14 @@ class Volume:
 def whole(values: Array) -> Indices:
     """Round down, treating what rounding error left just short of a whole number as that number."""
     return np.floor(values + 1e-3).astype(np.int64)
+
+
+def _snapped(to_lps: Array) -> Array:
+    """Geometry to a thousandth of a voxel, which hides a reordered header's rounding."""
+    voxel = 2.0 ** np.floor(np.log2(1.3 * np.linalg.norm(to_lps[:3, :3], axis=0).min()))
+    unit = voxel * 2.0 ** np.array([-17, -17, -17, -10])
+    to_lps[:3] = np.rint(to_lps[:3] / unit) * unit
+    return to_lps
 
 
 def _require_scalar_3d(image: sitk.Image, name: str) -> None:
@@ -125,39 +134,3 @@ def _require_scalar_3d(image: sitk.Image, name: str) -> None:
             f"{name} must be a 3-D image with one real number a voxel; got size "
             f"{image.GetSize()} of {kind}."
         )
-
-
-def _standardise(values: Floats) -> None:
-    """Divide by the spread, which a few extreme voxels must not set."""
-    probe = np.sort(values.ravel()[:: values.size // 2000 * 2 + 1])
-    probe = probe[np.isfinite(probe)]
-    low, high = probe[[len(probe) // 50, -1 - len(probe) // 50]] if len(probe) else (0.0, 0.0)
-    if not high - low > ROUNDING * abs(high):  # nearly all background
-        low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
-    values -= low
-    values *= 1 / (high - low) if high - low > ROUNDING * abs(high) else 0
-
-
-def _blurred_over_gaps(box: NDArray[Any], sigma: Array, first: Indices, stride: Indices) -> Floats:
-    """Blur the finite voxels alone. Stray gaps are filled from their neighbours; wide ones stay."""
-    present = np.isfinite(box)
-    weights = present.astype(np.float32, order="C")
-    filled = np.where(present, box, 0).astype(np.float32, order="C")
-    result = np.float32(np.nan)
-    for width, least in ((np.maximum(sigma, 0.8), 0.5), (sigma, 0.45)):
-        support = _blurred(weights, width, first, stride)
-        mean = _blurred(filled, width, first, stride) / np.maximum(support, least)
-        result = np.where(support > least, mean, result)
-    return np.asarray(result)
-
-
-def _blurred(values: Floats, sigma: Array, first: Indices, stride: Indices) -> Floats:
-    """Gaussian blur that keeps every `stride`-th voxel from `first`; arguments are (x, y, z)."""
-    reach = np.where(sigma < 0.3, 0, whole(2.2 * sigma + 0.6))
-    distance = np.arange(2 * reach.max() + 1) - reach[:, None]
-    taps = np.exp(-0.5 * (distance / np.maximum(sigma, 0.3)[:, None]) ** 2)
-    taps *= distance <= reach[:, None]
-    taps /= taps.sum(axis=1, keepdims=True)
-    out = np.zeros(((values.shape[::-1] - first - 1) // stride + 1)[::-1], np.float32)
-    blur(values, taps.astype(np.float32), reach, first, stride, out)
-    return out

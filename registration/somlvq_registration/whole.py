@@ -8,12 +8,14 @@ from somlvq_registration.evidence import above_chance
 from somlvq_registration.fixed import FixedImage
 from somlvq_registration.optimise import RIGID, Peak, climb
 from somlvq_registration.search import best_shifts
-from somlvq_registration.transforms import IDENTITY, Array, translation, turned
+from somlvq_registration.transforms import IDENTITY, Array, separation, translation, turned
+from somlvq_registration.verdict import LEAST_EVIDENCE
 from somlvq_registration.volume import Volume
 
 MOST_STEPS = 48  # of the overview's resolution, searched to either side; bounds time and memory
 TILTS = np.radians(20) * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
 CONVINCING = 8.0  # standard errors above chance
+AGREE_MM = 8.0
 CLEARLY_BETTER = 1.2
 
 
@@ -36,7 +38,10 @@ class WholeFit:
             found = max((self._climb(start, 0.5) for start in self._searched(tilt)), key=_strength)
             if _strength(found) > CLEARLY_BETTER * _strength(best):
                 best = self._climb(found.matrix, 0.01)
-            if _strength(best) > CONVINCING:
+            agree = separation(found.matrix, settled.matrix, self._fixed.volume.corners) < AGREE_MM
+            if _strength(best) > CONVINCING or (
+                agree and best is settled and _strength(best) > LEAST_EVIDENCE
+            ):
                 break
         return [settled.matrix] if best is settled else [best.matrix, settled.matrix]
 

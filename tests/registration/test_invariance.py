@@ -16,6 +16,7 @@ from tests.registration.scenes import (
     GRID,
     MASK,
     MOVING,
+    OBLIQUE,
     TARGET,
     TRUTH,
     ball,
@@ -47,7 +48,7 @@ def test_every_storage_orientation_gives_one_transform_that_simpleitk_reads(numb
 
     mapped = [read.TransformPoint(point) for point in TARGET.tolist()]
     np.testing.assert_allclose(mapped, apply(fit.matrix, TARGET), atol=1e-9)
-    np.testing.assert_allclose(mapped, apply(plain_fit().matrix, TARGET), atol=1e-4)
+    np.testing.assert_allclose(mapped, apply(plain_fit().matrix, TARGET), atol=1e-9)
 
 
 def test_simpleitk_resamples_the_moving_image_into_place():
@@ -63,6 +64,15 @@ def test_gain_changes_nothing_but_rounding(exponents):
     fit = register(FIXED * 10 ** exponents[0], MOVING * 10 ** exponents[1], MASK)
     assert error(fit, plain_fit().matrix) < 0.01
     assert fit.figures == pytest.approx(plain_fit().figures, rel=0.02, abs=0.01)
+
+
+@pytest.mark.parametrize("gain", [3, 3.7, 1e-3, 1234.567])
+def test_gain_on_a_scanners_integers_changes_no_bit_even_of_a_weak_fit(gain):
+    fixed, moving = (
+        sitk.Round(image * 8) for image in (FIXED, moving_scan(OBLIQUE, TRUTH, noise=90))
+    )
+    plain = register(sitk.Cast(fixed, sitk.sitkInt16), sitk.Cast(moving, sitk.sitkInt16), MASK)
+    assert np.array_equal(register(fixed * gain, moving / gain, MASK).matrix, plain.matrix)
 
 
 @pytest.mark.parametrize("kind", [np.uint8, np.int16, np.uint32, np.float64])
