@@ -23,7 +23,10 @@ __all__ = ["Table", "fold", "read_table", "suggestion", "unify_spelling"]
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "."})
 _SEPARATORS = ",;\t|"
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp1251", "gb18030", "cp932"]
+_ENCODINGS = [
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1251", "gb18030", "cp932"),
+]
 _HEAD_ROWS = 40
 _PADDING = " \t\r\n\xa0\u200b\u202f\u3000\ufeff"
 _GUARDED = tuple(f"'{start}" for start in FORMULA_STARTS)
@@ -188,16 +191,15 @@ def _content(path: Path) -> bytes:
 
 
 def _decoded(path: Path, content: bytes) -> str:
-    from charset_normalizer import from_bytes
+    import chardet
 
-    matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=100)
-    match = min(matches, key=lambda found: found.encoding != "utf_8", default=None)
-    if match is None or "\0" in str(match):
+    found = chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=len(content) or 1)
+    if not found["encoding"] or "\0" in (text := content.decode(found["encoding"])):
         raise InputError(
-            f"{path} holds binary data (NUL bytes), so it is not a table that we read. Save it "
-            "as CSV (UTF-8) or .xlsx."
+            f"{path} holds binary data or control characters, so it is not a table that we read. "
+            "Save it as CSV (UTF-8) or .xlsx."
         )
-    return str(match)
+    return text
 
 
 def _text_rows(text: str, separator: str) -> Iterator[Row]:

@@ -68,6 +68,11 @@ def test_every_syntax_gives_the_same_pixels(name):
     assert_array_equal(stored_values(frames)[0], plain)
 
 
+def test_twelve_bit_jpeg_equals_simpleitks():
+    path = SAMPLES / "test_files" / "JPGExtended.dcm"
+    assert_array_equal(stored_values(read_frames(path)), array(sitk.ReadImage(path)))
+
+
 @pytest.mark.parametrize(
     ("charset", "text"), [("ISO_IR 100", "Schädel"), ("ISO_IR 192", "肾"), ("ISO_IR 144", "почка")]
 )

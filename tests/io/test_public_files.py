@@ -170,3 +170,12 @@ def test_acquisitions_are_read_from_real_headers(prostate):
     )
     assert (pre.site, pre.kind) == ("Siemens 3T", None)
     assert early.time - pre.time == pytest.approx(68, abs=2)
+
+
+@pytest.mark.parametrize("offset", [4, 5], ids=["bits", "rows"])
+def test_a_false_jpeg_header_is_refused_before_it_reaches_the_decoder(formats, tmp_path, offset):
+    content = bytearray((formats / "compressed/jpeg_lossless/1-01.dcm").read_bytes())
+    content[content.index(b"\xff\xd8\xff\xc3") + 2 + offset] = 57
+    (tmp_path / "slice.dcm").write_bytes(content)
+    with pytest.raises(InputError, match="corrupt"):
+        read_image(tmp_path)

@@ -45,8 +45,8 @@ def test_an_untidy_manifest_equals_the_clean_one(tmp_path, separator, encoding):
     ("word", "encoding"),
     [
         *((word, "utf-8") for word in ("ÄÖÜ", "Loë Sîlô-Guçnänü", "則債表イズ", "ok ✅")),
-        *((word, "cp1252") for word in ("não", "niño", "œdème", "Läsion")),
-        ("肉瘤样", "gb18030"),
+        *((word, "cp1252") for word in ("não", "niño", "œdème", "Läsion", "5 µm")),
+        ("非肉瘤样肾细胞癌", "gb18030"),
         ("доброкачественная", "cp1251"),
     ],
 )

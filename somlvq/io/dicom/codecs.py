@@ -23,8 +23,8 @@ Planes = Sequence[tuple[Frame, NDArray[Any]]]  # frames of one file, and where e
 # pydicom decodes these only with a GPL plug-in; SimpleITK's GDCM is BSD.
 _BY_GDCM = (uid.JPEGExtended12Bit, uid.JPEGLossless, uid.JPEGLosslessSV1)
 _LAYOUT = ("Rows", "Columns", "BitsAllocated", "BitsStored", "PixelRepresentation")
-# Segments such as tables may precede the start of frame, which gives the size.
-_START_OF_FRAME = re.compile(b"\xff[\xc0-\xc3]\x00\x0b.(....)\x01", re.DOTALL)
+# Segments such as tables may precede the start of frame, which gives the bits and the size.
+_START_OF_FRAME = re.compile(b"\xff[\xc0-\xc3]\x00\x0b[\x02-\x10](....)\x01", re.DOTALL)
 
 
 def decode_into(files: Sequence[Planes]) -> None:
@@ -66,7 +66,7 @@ def _by_pydicom(frame: Frame) -> NDArray[Any]:
 
 
 def _jpeg_streams(frame: Frame) -> list[bytes]:
-    """GDCM would make up what a stream lacks, so see first that each is whole."""
+    """GDCM makes up what a stream lacks, and aborts on a false size, so check each first."""
     count, *size = frame.file_shape
     streams = list(encaps.generate_frames(read_dataset(frame).PixelData, number_of_frames=count))
     for stream in streams:
