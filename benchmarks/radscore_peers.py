@@ -86,13 +86,23 @@ def testis_seminoma(x: Any, y: Any) -> Any:
     return columns[chosen], lasso(x[:, columns[chosen]], y, 5, np.geomspace(1, 0.01, 100), "1se")
 
 
-def urothelial_pdl1(x: Any, y: Any) -> Any:
-    """Score tests in closed form, since a fit for each feature would take far longer."""
+def univariate_p(x: Any, y: Any) -> Any:
+    """The likelihood-ratio test of a logistic regression on each feature."""
+    fits = ((LogisticRegression(C=1e12, solver="liblinear").fit(f, y), f) for f in x.T[:, :, None])
+    gains = [np.log(2 * fit.predict_proba(f)[np.arange(len(y)), y]).sum() for fit, f in fits]
+    return stats.chi2.sf(2 * np.array(gains), 1)  # The classes are even, so the null gives 1/2.
+
+
+def univariate_score_p(x: Any, y: Any) -> Any:
+    return stats.chi2.sf(len(y) * stats.pearsonr(x, y[:, None], axis=0).statistic ** 2, 1)
+
+
+def urothelial_pdl1(x: Any, y: Any, univariate: Any = univariate_p) -> Any:
+    """Forward steps take score tests in closed form, as ours do."""
     rarer = np.flatnonzero(y == (y.mean() < 0.5))
     rows = np.r_[: len(y), np.random.default_rng(0).choice(rarer, len(y) - 2 * len(rarer))]
     x, y = x[rows], y[rows]
-    r = stats.pearsonr(x, y[:, None], axis=0).statistic
-    offered, chosen = np.flatnonzero(stats.chi2.sf(len(y) * r**2, 1) < 0.05), []
+    offered, chosen = np.flatnonzero(univariate(x, y) < 0.05), []
 
     def fit() -> tuple[Any, Any, Any, Any]:
         design = np.column_stack([np.ones(len(y)), x[:, chosen]])
@@ -122,7 +132,10 @@ def urothelial_pdl1(x: Any, y: Any) -> Any:
     return chosen, LogisticRegression(C=1e12).fit(x[:, chosen], y) if chosen else None
 
 
-PEER_RECIPES = {
-    build.__name__.replace("_", "-"): partial(Peer, build)
-    for build in (default, kidney_grade, urothelial_pdl1, testis_seminoma)
-}
+PEERS = (
+    ("default", default),
+    ("kidney-grade", kidney_grade),
+    ("testis-seminoma", testis_seminoma),
+    ("urothelial-pdl1", urothelial_pdl1),
+    ("urothelial-pdl1", partial(urothelial_pdl1, univariate=univariate_score_p)),
+)

@@ -19,7 +19,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from radscore_peers import PEER_RECIPES
+from radscore_peers import PEERS, Peer
 from radscore_tables import correlated_table, evaluate, fold_aucs
 from threadpoolctl import threadpool_limits
 
@@ -70,7 +70,7 @@ def lasso() -> None:
     for n, p in ((100, 1000), (40, 300), (400, 2000)):
         x, y = correlated_table(n, p, seed=1)
         folds = np.random.default_rng(1).permutation(n) % 10
-        for thresh, tolerance in ((1e-7, 1e-5), (1e-12, 1e-8)):
+        for thresh, tolerance in ((1e-7, 1e-6), (1e-12, 1e-8)):
             with TemporaryDirectory() as folder:
                 np.savetxt(Path(folder) / "table.txt", np.column_stack([y, folds + 1, x]))
                 command = ["Rscript", "-e", GLMNET.format(thresh).strip().replace("\n", "; ")]
@@ -87,13 +87,14 @@ def lasso() -> None:
 
 
 def nested() -> None:
+    """Five outer folds. The last peer replaces its univariate fits by a formula."""
     x, y = correlated_table(100, 1691, seed=2, effect=3)
     RadScore().fit(x, y)
-    for recipe, peer in PEER_RECIPES.items():
-        ours = partial(fold_aucs, lambda: RadScore(recipe), x, y, 1)  # noqa: B023
+    for recipe, build in PEERS:
+        ours = partial(fold_aucs, partial(RadScore, recipe), x, y, 1)
         seconds, start = best_of(3, ours), time.process_time()
         with warnings.catch_warnings(action="ignore"):
-            area = fold_aucs(peer, x, y, 1).mean()
+            area = fold_aucs(partial(Peer, build), x, y, 1).mean()
         theirs = time.process_time() - start
         print(
             f"{recipe}: peer {theirs:.2f} s, AUC {area:.3f}; ours {seconds:.3f} s, "
