@@ -116,7 +116,7 @@ def within(value: Any, interval: Sequence[float]) -> bool:
 
 
 def main() -> None:
-    questions = {"null": (null_trial, 500), "coverage": (coverage_trial, 120)}
+    questions = {"null": (null_trial, 500), "coverage": (coverage_trial, 90)}
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("question", choices=questions)
     parser.add_argument("--cohorts", type=int, help="of each design")

@@ -27,7 +27,7 @@ from somlvq.settings.evaluation import EvaluationSettings
 from somlvq.stats.roc import roc_points
 from somlvq.voxels import take_rows
 
-ROC_GRID = np.linspace(0, 1, 51)
+ROC_GRID = np.linspace(0, 1, 201)
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,7 +185,7 @@ def _describe(answers: Answers, results: Sequence[FoldResult], repeats: int) -> 
     record |= {
         "permutation_p": permutation_p(record["auc"], shuffled) if answers.auc else None,
         "permutations": len(shuffled),
-        "roc": _mean_roc(answers),
+        "roc": _pooled_roc(answers),
     }
     chosen = [each.chosen_features for each in results if each.chosen_features is not None]
     if chosen:
@@ -193,17 +193,21 @@ def _describe(answers: Answers, results: Sequence[FoldResult], repeats: int) -> 
     return record
 
 
-def _mean_roc(answers: Answers) -> dict[str, list[float]] | None:
-    """The folds' curves averaged at each false-positive rate. Pooling scores would bias it."""
-    code, curves = answers.truth.positive_code, []
-    for rows, predictions in zip(answers.rows, answers.predictions, strict=True):
-        positive, scores = answers.truth.codes[rows] == code, predictions.scores[:, code]
-        if 0 < positive.sum() < len(rows) and not np.isnan(scores).any():
-            points = roc_points(positive, scores)
-            curves.append(np.interp(ROC_GRID, points["false_positive_rate"], points["sensitivity"]))
-    if not curves:
+def _pooled_roc(answers: Answers) -> dict[str, list[float]] | None:
+    """What moving every fold's cut-off by the same amount would give.
+
+    The mean of the folds' own curves would match the AUC, but it flatters: to rank above a fold's
+    two negatives would be drawn as a specificity of 100%.
+    """
+    code = answers.truth.positive_code
+    scores = answers.scores[..., code]
+    scored = ~np.isnan(scores)
+    positive = np.broadcast_to(answers.truth.codes == code, scores.shape)[scored]
+    if positive.all() or not positive.any():
         return None
+    points = roc_points(positive, scores[scored])
+    curve = np.interp(ROC_GRID, points["false_positive_rate"], points["sensitivity"])
     return {
-        "false_positive_rate": [0.0, *ROC_GRID.round(2).tolist()],
-        "sensitivity": [0.0, *np.mean(curves, axis=0).round(4).tolist()],
+        "false_positive_rate": [0.0, *ROC_GRID.round(3).tolist()],
+        "sensitivity": [0.0, *curve.round(4).tolist()],
     }

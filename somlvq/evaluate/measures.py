@@ -126,7 +126,9 @@ def describe_answers(answers: Answers) -> dict[str, Any]:
         "confusion": [[tidy_count(count / repeats) for count in row] for row in counts],
         "brier": float(np.mean([brier_score(truth.codes, each) for each in answers.probabilities])),
         # One repeat only: averaging repeats would describe an ensemble that nobody is given.
-        "calibration": calibration(truth.codes == positive, answers.probabilities[0, :, positive]),
+        "calibration": calibration(
+            truth.codes == positive, answers.probabilities[0, :, positive], truth.design_effect
+        ),
     }
 
 

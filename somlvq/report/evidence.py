@@ -100,6 +100,8 @@ def _performance(results: Results, records: Results, evaluation: Results, name: 
             "Each model's AUC with its 95% interval, and its ROC curve in the same colour. "
             "A dot marks the calls, by the cut-off fixed in training. Dashed lines are chance."
         )
+        if "folds" in evaluation:
+            caption += " The curves pool the folds' scores, so their areas can differ from the AUC."
         height = max(2.8, 0.25 * len(records))
         draw = partial(_draw_aucs, records, positive if len(classes) > 2 else None)
         blocks.append(Figure(f"{name}_roc", caption, draw, (7, height)))

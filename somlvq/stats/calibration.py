@@ -24,7 +24,9 @@ def brier_score(codes: ArrayLike, probabilities: ArrayLike) -> float:
     return float(((predicted - observed) ** 2).sum(axis=1).mean() / 2)
 
 
-def calibration(truth: ArrayLike, probability: ArrayLike) -> dict[str, Any]:
+def calibration(
+    truth: ArrayLike, probability: ArrayLike, design_effect: float = 1.0
+) -> dict[str, Any]:
     """Observed against predicted frequency, overall and in bins of about equal size.
 
     `slope` is that of the outcome on the predicted log odds: below 1, the probabilities are too
@@ -36,14 +38,15 @@ def calibration(truth: ArrayLike, probability: ArrayLike) -> dict[str, Any]:
     bins = np.quantile(predicted, np.arange(1, n_bins) / n_bins).searchsorted(predicted)
 
     def compare(rows: Any) -> dict[str, Any]:
-        observed = proportion(positive[rows].sum(), len(positive[rows]))
+        observed = proportion(positive[rows].sum(), len(positive[rows]), design_effect)
         return {"predicted": float(predicted[rows].mean()), "observed": observed}
 
     log_odds = logit(np.clip(predicted, 1e-9, 1 - 1e-9))
     fit = fit_logistic(log_odds[:, None], positive)
     slope = None
     if fit.converged and np.ptp(log_odds) > 1e-9:
-        value, margin = float(fit.coefficients[1]), Z_95 * float(fit.covariance[1, 1]) ** 0.5
+        value = float(fit.coefficients[1])
+        margin = Z_95 * float(design_effect * fit.covariance[1, 1]) ** 0.5
         slope = {"value": value, "interval": [value - margin, value + margin]}
     return {
         **compare(slice(None)),

@@ -23,17 +23,29 @@ def test_figures_equal_the_obvious_loop_over_the_reported_folds():
     results = run(truth, inputs)
     deals = np.transpose([results["evaluation"]["subject_folds"][each] for each in truth.subjects])
     for name, table in inputs.items():
-        areas, right = [], 0
+        areas, right, codes, scores = [], 0, [], []
         for test in (folds == fold for folds in deals for fold in range(5)):
             model = LogisticBaseline().fit(table[~test], truth.codes[~test])
-            areas.append(roc_auc_score(truth.codes[test], model.decision_function(table[test])))
+            codes.append(truth.codes[test])
+            scores.append(model.decision_function(table[test]))
+            areas.append(roc_auc_score(codes[-1], scores[-1]))
             right += (model.predict(table[test]) == truth.codes[test]).sum()
         record = results["cross_validation"][name]
         assert record["auc"] == pytest.approx(np.mean(areas))
         assert record["accuracy"] == pytest.approx(right / deals.size)
         curve = record["roc"]
         area = np.trapezoid(curve["sensitivity"], curve["false_positive_rate"])
-        assert area == pytest.approx(record["auc"], abs=0.015)
+        pooled = roc_auc_score(np.concatenate(codes), np.concatenate(scores))
+        assert area == pytest.approx(pooled, abs=0.003)
+
+
+def test_the_curve_of_tiny_folds_claims_no_sensitivity_at_perfect_specificity():
+    truth = make_truth("a" * 5 + "b" * 30)
+    table = truth.codes + np.random.default_rng(0).normal(0, 0.1, 35)
+    table[0] = 1.5  # One negative outscores every positive, in one fold of five.
+    record = run(truth, {"m": table[:, None]})["cross_validation"]["m"]
+    assert record["auc"] == pytest.approx(0.8)
+    assert record["roc"]["sensitivity"][1] < 0.1
 
 
 def test_each_of_three_classes_has_its_own_auc_and_interval():

@@ -60,6 +60,9 @@ def test_copies_of_a_patients_tumour_add_no_evidence():
     thrice = judge(make_truth(LABELS * 3, [*range(10)] * 3), m=np.tile(SCORES, 3))["test"]["m"]
     for key in ("accuracy_interval", "auc_interval", "permutation_p"):
         assert thrice[key] == pytest.approx(once[key])
+    for key in ("observed", "slope"):
+        expected = once["calibration"][key]["interval"]
+        assert thrice["calibration"][key]["interval"] == pytest.approx(expected)
 
 
 def test_a_cohort_of_one_class_has_accuracy_but_no_auc():
