@@ -105,6 +105,7 @@ for _plain, _in_place, _emit in (
     _lanewise(_in_place, _emit)
 _lanewise(operator.lt, lambda builder, a, b: builder.fcmp_ordered("<", a, b), tests=True)
 _lanewise(operator.gt, lambda builder, a, b: builder.fcmp_ordered(">", a, b), tests=True)
+_lanewise(operator.ge, lambda builder, a, b: builder.fcmp_ordered(">=", a, b), tests=True)
 _lanewise(operator.eq, lambda builder, a, b: builder.fcmp_ordered("==", a, b), tests=True)
 _lanewise(operator.ne, lambda builder, a, b: builder.fcmp_unordered("!=", a, b), tests=True)
 

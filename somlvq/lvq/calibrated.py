@@ -11,14 +11,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from somlvq.lvq.batch import Array, as_decisions, class_scores
 from somlvq.lvq.classifier import LVQClassifier, encode_labels
-from somlvq.lvq.folds import out_of_fold_scores, patient_numbers, scores_of_fits
+from somlvq.lvq.folds import FOLDS, out_of_fold_scores, patient_numbers, scores_of_fits
 
 
 class CalibratedLVQ(ClassifierMixin, BaseEstimator):
     """The supervised stage of `SomLvqClassifier`.
 
     A rare class's prototype is the noisiest, so new tumours lie farther from it and it is called
-    too seldom. If `lvq` is balanced, the cut-off moves to midway between the classes' mean
+    too seldom. If `lvq` is balanced, the cut-off moves towards midway between the classes' mean
     out-of-fold scores. Otherwise the nearest prototype decides.
 
     Attributes
@@ -42,7 +42,10 @@ class CalibratedLVQ(ClassifierMixin, BaseEstimator):
         scores = out_of_fold_scores(self.lvq_.rule(), maps, codes[:, None], count, patients)[..., 0]
         self.cutoffs_ = np.zeros(count)
         if self.lvq_.balanced:
-            self.cutoffs_ = scores @ (1 / np.bincount(codes)[codes]) / count
+            midway = scores @ (1 / np.bincount(codes)[codes]) / count
+            # The bias goes as one over the class's size, and the folds' fits lacked some of it.
+            rarest = min(len(np.unique(patients[codes == code])) for code in range(count))
+            self.cutoffs_ = midway * (1 - 1 / min(rarest, FOLDS))
         self.slope_, self.intercepts_ = _platt(scores - self.cutoffs_[:, None], codes)
         return self
 

@@ -12,16 +12,29 @@ from somlvq.errors import InputError
 from somlvq.lvq.batch import Array, Frame, Rule, as_decisions, class_scores, train
 from somlvq.settings.classifier import LvqSettings, check_parameters
 
+_PLAIN_LABELS = "iubU"  # Kinds of dtype that can only be classes.
+
 
 def encode_labels(labels: ArrayLike) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """The sorted classes, and each label's place among them."""
     labels = np.asarray(labels)
-    if labels.dtype.kind not in "iubU":
+    if labels.dtype.kind not in _PLAIN_LABELS:
         check_classification_targets(labels)
     classes, codes = np.unique(labels, return_inverse=True)
     if len(classes) < 2:
         raise InputError(f"Training needs two classes or more; got one class, {classes.tolist()}.")
     return classes, codes
+
+
+def _clean(maps: Any, labels: Any) -> bool:
+    """Whether scikit-learn's checks, which take longer than a fit, would change nothing."""
+    return (
+        type(maps) is type(labels) is np.ndarray
+        and (maps.dtype, maps.ndim, maps.shape[:1]) == (np.float64, 2, labels.shape)
+        and labels.dtype.kind in _PLAIN_LABELS
+        and maps.size > 0
+        and bool(np.isfinite(maps).all())
+    )
 
 
 class LVQClassifier(ClassifierMixin, BaseEstimator):
@@ -82,21 +95,24 @@ class LVQClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike, *, start: ArrayLike | None = None) -> Self:
         """Train on `X` (rows, features). `start`, shaped as `prototypes_`, replaces class means."""
         rule = self.rule()
-        maps, labels = validate_data(self, X, y, dtype=np.float64)
+        maps, labels = validate_data(self, X, y, dtype=np.float64, skip_check_array=_clean(X, y))
         self.classes_, codes = encode_labels(labels)
         self.prototype_labels_ = np.repeat(self.classes_, rule.prototypes_per_class)
         frame = Frame.of(maps, reduce=rule.method == "gmlvq" and start is None)
         if start is not None:
-            start, shape = (
-                np.asarray(start, np.float64),
-                (len(self.prototype_labels_), maps.shape[1]),
-            )
+            start = np.asarray(start, np.float64)
+            shape = len(self.prototype_labels_), maps.shape[1]
             if start.shape != shape or not np.isfinite(start).all():
                 raise InputError(f"start must be finite and of shape {shape}; got {start.shape}.")
             start = frame.enter(start)[..., None]
         prototypes, metrics = train(
             rule, frame.enter(maps), codes[:, None], len(self.classes_), start
         )
+        if not np.abs(prototypes).max() < 1e150:
+            raise InputError(
+                f"{rule.method} pushed the prototypes off to infinity, as it does when most rows "
+                'are misclassified. Lower learning_rate or epochs, or use method "glvq".'
+            )
         self.prototypes_ = frame.leave(prototypes[..., 0])
         self.relevance_matrix_ = self.relevances_ = None
         if metrics is not None:

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 from somlvq.errors import InputError
 from somlvq.lvq.batch import LEFT_OUT, Array, Codes, Rule, class_distances, class_scores
 
-_FOLDS = 5
+FOLDS = 5
 
 
 def patient_numbers(groups: ArrayLike | None, rows: int) -> NDArray[np.intp]:
@@ -35,9 +35,9 @@ def out_of_fold_scores(
     in training, so its rows alone are scored in sample.
     """
     first_rows = np.unique(patients, return_index=True)[1]
-    folds = (codes[first_rows].argsort(axis=0, kind="stable").argsort(axis=0) % _FOLDS)[patients]
+    folds = (codes[first_rows].argsort(axis=0, kind="stable").argsort(axis=0) % FOLDS)[patients]
     members = codes == np.arange(classes)[:, None, None]
-    held = folds[:, None] == np.arange(_FOLDS)[:, None]  # (rows, folds, labellings)
+    held = folds[:, None] == np.arange(FOLDS)[:, None]  # (rows, folds, labellings)
     vanishes = ~(members[:, :, None] & ~held).any(axis=1)
     held &= ~(members[:, :, None] & vanishes[:, None]).any(axis=0)
     training = np.where(held, LEFT_OUT, codes[:, None]).reshape(len(maps), -1)

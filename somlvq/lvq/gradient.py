@@ -30,6 +30,9 @@ Array = NDArray[np.float64]
 _BLOCK = 3 * WIDTH  # Columns of a product held in registers.
 _MEMORY = 6
 _TOLERANCE = 1e-10  # On the cost, which lies between 0 and 1.
+# With over two prototypes the cost has creases, where a row's nearest prototype changes, and L-BFGS
+# creeps along them for ever. Such a fit ends once `_PATIENCE` epochs gain less than `_CREEP`.
+_PATIENCE, _CREEP = 10, 3e-4
 _SLOPE, _TRIAL, _TRIAL_SLOPE, _DIRECTION, _HISTORY = range(5)
 
 
@@ -128,7 +131,7 @@ def _train(
                 cohort.lessons[part, row] = lessons[fit, part, row]
         spread, point = spreads[fit], solutions[fit]
         scale, remembered = spread * spread / cohort.steepness, np.int64(0)
-        cost, promised, step, epoch = np.inf, 1.0, 0.0, 0
+        cost, earlier_cost, promised, step, epoch = np.inf, np.inf, 1.0, 0.0, 0
         while True:
             _add(trial, point, -step, direction if epoch else point)
             if metric is None:
@@ -150,6 +153,10 @@ def _train(
                         scale *= 2  # Still on the shoulder of the valley: take longer steps.
                 _add(point, trial, 0.0, trial)
                 _add(slope, trial_slope, 0.0, trial_slope)
+                if len(cohort.owners) > 2 and epoch % _PATIENCE == 0:
+                    if earlier_cost - trial_cost < _CREEP:
+                        break
+                    earlier_cost = trial_cost
                 _ascent(vectors, scalars, remembered, scale)
                 cost, promised, step, epoch = trial_cost, _dot(direction, slope), 1.0, epoch + 1
             else:

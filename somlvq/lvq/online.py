@@ -1,4 +1,4 @@
-"""LVQ1 and LVQ2.1, for eight fits at once: one in each lane of a vector.
+"""LVQ1 and LVQ2.1, for many fits at once: one in each lane of a vector, refilled as each ends.
 
 LVQ1 also jumps over epochs. While no row changes its winner, every epoch applies the same map
 `w <- a w + b` to a prototype. After `e` epochs it has moved `g(e) = 1 + a + ... + a^(e-1)` times
@@ -22,19 +22,21 @@ from somlvq.lanes import (
     kernel_part,
     load,
     padded,
+    root,
     store,
     where,
 )
 
 Array = NDArray[np.float64]
 
-WINDOW = 0.3
-_WINDOW_RATIO = (1 - WINDOW) / (1 + WINDOW)  # Of squared distances, as in LVQ_PAK and R's class.
+_BOUNDS = 6  # Tried in turn before stepping again; each starts where the last one reached.
+_WINDOW = 0.3
+_WINDOW_RATIO = (1 - _WINDOW) / (1 + _WINDOW)  # Of squared distances, as in LVQ_PAK and R's class.
 
 # What is known of each prototype and row: the signed rate, and the quadratic's three coefficients.
 _MOVE, _SQUARE, _LINEAR, _CURVE = 0, 1, 2, 3
-# What is known of each prototype while jumping.
-_GROWTH, _NEXT_GROWTH, _BEND, _SAG = 0, 1, 2, 3
+# What is known of each prototype while jumping: a^e, g(e), and the factors of `_haste`'s bounds.
+_KEPT, _GROWTH, _BEND, _STRETCH = 0, 1, 2, 3
 
 
 def train_online(
@@ -48,24 +50,24 @@ def train_online(
     count, features, fits = start.shape
     points = np.zeros((len(maps), padded(features, 2)))
     points[:, :features] = maps
-    prototypes = np.zeros((count, points.shape[1], padded(fits)))
-    prototypes[:, :features, :fits] = start
-    lessons = np.zeros((2, len(maps), padded(fits)))
-    lessons[0, :, :fits], lessons[1, :, :fits] = codes, rates
+    prototypes = np.zeros((count, points.shape[1], fits))
+    prototypes[:, :features] = start
     _train(
         points,
-        lessons,
+        np.array([codes, rates], np.float64, order="C"),
         prototypes,
         owners.astype(np.float64),
         float(epochs),
         paired,
+        np.full(WIDTH, -1),
+        aligned_zeros(WIDTH),
         aligned_zeros(2, len(maps), WIDTH),
         aligned_zeros(2, count, points.shape[1], WIDTH),
         aligned_zeros(len(maps), count, 4, WIDTH),
         aligned_zeros(max(int(epochs).bit_length(), 1), count, 2, WIDTH),
         aligned_zeros(count, 4, WIDTH),
     )
-    return prototypes[:, :features, :fits]
+    return prototypes[:, :features]
 
 
 @kernel
@@ -76,32 +78,42 @@ def _train(
     owners: Array,
     epochs: float,
     paired: bool,
+    tenants: NDArray[np.intp],
+    epochs_left: Array,
     lessons: Array,
     state: Array,
     met: Array,
     powers: Array,
     reach: Array,
 ) -> None:
-    """`state` holds the prototypes now and at the start of the epoch."""
+    """`tenants` is each lane's fit. `state` holds its prototypes now, and as the epoch began."""
     keep_loops_rolled()
     count, features, fits = prototypes.shape
-    for first in range(0, fits, WIDTH):
-        for row in range(len(points)):
-            for part in range(2):
-                store(lessons, (part, row, 0), load(all_lessons, (part, row, first), WIDTH))
-        for k in range(count):
-            for j in range(features):
-                store(state, (0, k, j, 0), load(prototypes, (k, j, first), WIDTH))
-        left = full(epochs, WIDTH)
-        while any_lane(left > 0):
-            _epoch(points, lessons, owners, paired, left, state, met)
-            left -= 1
-            if not paired and any_lane(left > 0):
-                _extrapolate(points, state, met, powers)
-                left = _jump(lessons, left, state, met, powers, reach)
-        for k in range(count):
-            for j in range(features):
-                store(prototypes, (k, j, first), load(state, (0, k, j, 0), WIDTH))
+    begun = finished = 0
+    while finished < fits:
+        for lane in range(WIDTH):
+            if epochs_left[lane] > 0:
+                continue
+            if tenants[lane] >= 0:
+                for k in range(count):
+                    for j in range(features):
+                        prototypes[k, j, tenants[lane]] = state[0, k, j, lane]
+                tenants[lane], finished = -1, finished + 1
+            if begun < fits:
+                for k in range(count):
+                    for j in range(features):
+                        state[0, k, j, lane] = prototypes[k, j, begun]
+                for part in range(2):
+                    for row in range(len(points)):
+                        lessons[part, row, lane] = all_lessons[part, row, begun]
+                tenants[lane], epochs_left[lane], begun = begun, epochs, begun + 1
+        left = load(epochs_left, (0,), WIDTH)
+        _epoch(points, lessons, owners, paired, left, state, met)
+        left -= 1
+        if not paired and any_lane(left > 0):
+            _extrapolate(points, state, met, powers)
+            left = _jump(lessons, left, state, met, powers, reach)
+        store(epochs_left, (0,), left)
 
 
 @kernel_part
@@ -185,25 +197,39 @@ def _extrapolate(points: Array, state: Array, met: Array, powers: Array) -> None
 
 @kernel_part
 def _jump(lessons: Array, left: Any, state: Array, met: Array, powers: Array, reach: Array) -> Any:
-    """Skip the epochs that provably repeat the last one's winners; return the epochs left."""
+    """Skip the epochs that provably repeat the last one's winners; return the epochs left.
+
+    With `q = 1 - a`, `g(t)` lies between `t` and `t - q t² / 2`. A prototype that is mostly pushed
+    has `q < 0`; while `-q t <= 1/2`, its `g(t)` lies between `t` and `t - q t²`.
+    """
     keep_loops_rolled()
     _, count, features, _ = state.shape
+    least_haste = full(0.0, WIDTH)
     for k in range(count):
+        loss = 1 - load(powers, (0, k, 0, 0), WIDTH)
+        store(reach, (k, _KEPT, 0), full(1.0, WIDTH))
         store(reach, (k, _GROWTH, 0), full(0.0, WIDTH))
-    level = len(powers) - 1
-    while level >= 0:
-        span = float(1 << level)
-        safe = left > span - 1
-        if any_lane(safe):
-            safe = _winners_hold(lessons, safe, level, met, powers, reach)
-        if any_lane(safe):
-            left = where(safe, left - span, left)
+        store(reach, (k, _BEND, 0), where(loss > 0, loss * 0.5, loss))
+        store(reach, (k, _STRETCH, 0), where(loss < 0, 2.25, 1.0))
+        least_haste = where(-2 * loss > least_haste, -2 * loss, least_haste)
+    for _ in range(_BOUNDS):
+        safe = 1 / _haste(lessons, least_haste, met, reach)
+        safe = where(safe < left, safe, left)
+        if not any_lane(safe >= 1):
+            break
+        for level in range(len(powers) - 1, -1, -1):
+            span = float(1 << level)
+            taken = safe >= span
+            safe, left = where(taken, safe - span, safe), where(taken, left - span, left)
             for k in range(count):
-                growth = load(reach, (k, _GROWTH, 0), WIDTH)
-                further = load(reach, (k, _NEXT_GROWTH, 0), WIDTH)
-                store(reach, (k, _GROWTH, 0), where(safe, further, growth))
-        else:
-            level -= 1
+                kept, growth = (
+                    load(reach, (k, _KEPT, 0), WIDTH),
+                    load(reach, (k, _GROWTH, 0), WIDTH),
+                )
+                further = add_product(growth, kept, load(powers, (level, k, 1, 0), WIDTH))
+                store(reach, (k, _GROWTH, 0), where(taken, further, growth))
+                further = kept * load(powers, (level, k, 0, 0), WIDTH)
+                store(reach, (k, _KEPT, 0), where(taken, further, kept))
     for k in range(count):
         growth = load(reach, (k, _GROWTH, 0), WIDTH) * load(powers, (0, k, 0, 0), WIDTH)
         for j in range(features):
@@ -213,50 +239,33 @@ def _jump(lessons: Array, left: Any, state: Array, met: Array, powers: Array, re
 
 
 @kernel_part
-def _winners_hold(
-    lessons: Array, safe: Any, level: int, met: Array, powers: Array, reach: Array
-) -> Any:
-    """The `safe` lanes in which every row keeps its winner throughout the next `2^level` epochs.
+def _haste(lessons: Array, haste: Any, met: Array, reach: Array) -> Any:
+    """One over the epochs past `reach` through which every row keeps its winner; at least `haste`.
 
-    A distance strays from the straight line between its two ends because `g` bends (by at most
-    |ln a| span / 8 of its rise) and because the quadratic sags. If the winner leads by more than
-    that at both ends, it leads in between.
+    After `t` more epochs a winner still leads by `lead + gain t - sag t²` or more.
     """
     keep_loops_rolled()
-    count = len(reach)
-    for k in range(count):
-        growth, kept = load(reach, (k, _GROWTH, 0), WIDTH), load(powers, (0, k, 0, 0), WIDTH)
-        further = add_product(
-            load(powers, (level, k, 1, 0), WIDTH), load(powers, (level, k, 0, 0), WIDTH), growth
-        )
-        bend = where(kept < 1, 1 / kept - 1, kept - 1) * ((1 << level) / 8)
-        store(reach, (k, _NEXT_GROWTH, 0), further)
-        store(reach, (k, _BEND, 0), where(bend < 1, bend, 1.0))
-        store(reach, (k, _SAG, 0), (further - growth) * (further - growth) * 0.25)
     for row in range(len(met)):
-        taught = load(lessons, (1, row, 0), WIDTH) > 0
-        if not any_lane(taught & safe):
-            continue
-        own_near = own_far = full(0.0, WIDTH)
-        rival_near = rival_far = full(np.inf, WIDTH)
-        for k in range(count):
-            square = load(met, (row, k, _SQUARE, 0), WIDTH)
-            linear = load(met, (row, k, _LINEAR, 0), WIDTH)
+        own = own_slope = own_sag = rival_sag = full(0.0, WIDTH)
+        rival = rival_slope = full(np.inf, WIDTH)
+        for k in range(len(reach)):
+            kept, growth = load(reach, (k, _KEPT, 0), WIDTH), load(reach, (k, _GROWTH, 0), WIDTH)
             curve = load(met, (row, k, _CURVE, 0), WIDTH)
-            growth = load(reach, (k, _GROWTH, 0), WIDTH)
-            near = add_product(square, growth, add_product(linear, growth, curve))
-            growth = load(reach, (k, _NEXT_GROWTH, 0), WIDTH)
-            far = add_product(square, growth, add_product(linear, growth, curve))
-            rise = where(far > near, far - near, near - far)
-            slack = add_product(square * 1e-12, rise, load(reach, (k, _BEND, 0), WIDTH))
-            slack = add_product(slack, curve, load(reach, (k, _SAG, 0), WIDTH))
+            chord = add_product(load(met, (row, k, _LINEAR, 0), WIDTH), growth, curve)
+            square = add_product(load(met, (row, k, _SQUARE, 0), WIDTH), growth, chord)
+            slope = add_product(chord, growth, curve) * kept
+            sag = slope * load(reach, (k, _BEND, 0), WIDTH)
+            rise = curve * (kept * kept * load(reach, (k, _STRETCH, 0), WIDTH))
             won = load(met, (row, k, _MOVE, 0), WIDTH) != 0
-            own_near, own_far = where(won, near + slack, own_near), where(won, far + slack, own_far)
-            near, far = where(won, np.inf, near - slack), where(won, np.inf, far - slack)
-            # Written so that an overflow to NaN counts as unsafe.
-            safe &= where(taught, slack, 0.0) < np.inf
-            rival_near = where(near < rival_near, near, rival_near)
-            rival_far = where(far < rival_far, far, rival_far)
-        safe &= where(taught, rival_near - own_near, 1.0) > 0
-        safe &= where(taught, rival_far - own_far, 1.0) > 0
-    return safe
+            own, own_slope = where(won, square, own), where(won, slope, own_slope)
+            own_sag = where(won, rise - where(sag < 0, sag, 0.0), own_sag)
+            rival = where(won, rival, where(square < rival, square, rival))
+            rival_slope = where(won, rival_slope, where(slope < rival_slope, slope, rival_slope))
+            rival_sag = where(won, rival_sag, where(sag > rival_sag, sag, rival_sag))
+        lead, gain = add_product(rival, own, -1 - 1e-11), rival_slope - own_slope
+        spread = root(add_product(gain * gain, 4 * lead, own_sag + rival_sag))
+        needed = (spread - gain) / (2 * lead)
+        needed = where((lead > 0) & (needed < 2), needed, 2.0)  # An overflow to NaN is unsafe too.
+        taught = load(lessons, (1, row, 0), WIDTH) > 0
+        haste = where(taught & (needed > haste), needed, haste)
+    return haste

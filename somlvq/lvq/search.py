@@ -154,7 +154,13 @@ def _affordable(problem: _Problem) -> int:
     rule, rows = problem.rule, len(problem.maps)
     features = min(problem.maps.shape)
     prototypes = (int(problem.codes.max()) + 1) * rule.prototypes_per_class
-    passes = {"lvq1": 3 * rows, "lvq2.1": 3 * rule.epochs, "glvq": 150, "gmlvq": 100 * features}
+    descent = 150 if prototypes == 2 else 1_000  # More prototypes crease the cost.
+    passes = {
+        "lvq1": 3 * rows * (prototypes - 1),
+        "lvq2.1": 3 * rule.epochs,
+        "glvq": descent,
+        "gmlvq": descent * features,
+    }
     return int(_BUDGET / (rows * features * prototypes * max(passes[rule.method], 1)))
 
 

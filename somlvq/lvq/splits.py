@@ -46,7 +46,8 @@ class Splits:
         next_column = np.zeros(len(numbers), np.intp)
         for column in range(self.size):
             places[column] = places[column - 1] + 1  # Where a patient's rows run on.
-            due, ways = np.flatnonzero(next_column == column), self._ways[self.size - column]
+            begins, ways = next_column == column, self._ways[self.size - column]
+            due = slice(None) if begins.all() else np.flatnonzero(begins)
             patient = len(self._sizes) - np.searchsorted(ways[::-1], after[due])
             after[due] -= ways[patient + 1]
             places[column, due] = starts[patient]

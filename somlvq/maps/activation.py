@@ -18,6 +18,8 @@ Tumours = Sequence[ArrayLike]
 
 _BLOCK = 32_768  # Voxels converted to float64 at a time.
 _ERROR_SAMPLES = 5_000
+_NOVEL_DEVIATIONS = 5
+_NOVEL_RATIOS = 1.75, 3.0  # Bounds on the limit over the median: few tumours gauge spread poorly.
 
 
 class ActivationMapper(TransformerMixin, BaseEstimator):
@@ -44,6 +46,8 @@ class ActivationMapper(TransformerMixin, BaseEstimator):
     mean_, scale_ : ndarray of shape (channels,)
     training_distances_ : ndarray of shape (tumours,)
         See `distances`.
+    distance_limit_ : float
+        The largest of those to be expected of a new tumour; see `novelty`.
     quantization_error_, topographic_error_ : float
     """
 
@@ -88,7 +92,7 @@ class ActivationMapper(TransformerMixin, BaseEstimator):
         )
         hits, self.training_distances_ = self._survey(X)
         self.quantization_error_ = float(self.training_distances_.mean())
-        self.distance_limit_ = 3 * max(float(np.median(self.training_distances_)), 1e-3)
+        self.distance_limit_ = _distance_limit(self.training_distances_)
         return hits
 
     def transform(self, X: Tumours) -> NDArray[np.float64]:
@@ -188,6 +192,14 @@ def _moments(parts: Iterable[NDArray[Any]]) -> tuple[NDArray[np.float64], NDArra
     mean, square = sums / count
     deviation = np.sqrt(np.maximum(square - mean**2, 0))
     return origin + mean, np.where(deviation > 0, deviation, 1.0)
+
+
+def _distance_limit(distances: NDArray[np.float64]) -> float:
+    """Some robust standard deviations above the median, on a log scale."""
+    logs = np.log(np.maximum(distances, 1e-3))
+    deviation = 1.4826 * np.median(np.abs(logs - np.median(logs)))
+    ratio = np.clip(np.exp(_NOVEL_DEVIATIONS * deviation), *_NOVEL_RATIOS)
+    return float(np.exp(np.median(logs)) * ratio)
 
 
 def _spreading(side: int, width: float) -> NDArray[np.float64]:
