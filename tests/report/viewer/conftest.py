@@ -11,7 +11,7 @@ def cohort(tmp_path):
     return synthetic_cohort(tmp_path / "study" / "viewer")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if chromium is None:

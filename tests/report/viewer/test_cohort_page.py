@@ -54,6 +54,18 @@ def test_sorting_and_filtering(viewer, cohort):
     assert shown() == "432"
 
 
+def test_every_one_of_a_thousand_subjects_can_be_reached(viewer, cohort):
+    cohort.write(replace(cohort.records[0], subject=f"S{n}", score=-n) for n in range(1000))
+    viewer.open(cohort.folder)
+    viewer.page.locator(".card").last.scroll_into_view_if_needed()
+    viewer.page.get_by_text("S150", exact=True).wait_for(state="attached")
+    assert viewer.texts(NAMES) == [f"S{n}" for n in range(200)]
+
+    viewer.page.fill("[name=subject]", "s999")
+    assert viewer.texts(NAMES) == ["S999"]
+    assert viewer.texts(".count") == ["1 of 1,000 tumours"]
+
+
 def test_choosing_a_neuron_ranks_the_tumours_by_it(viewer, cohort):
     viewer.open(cohort.folder)
     viewer.point_at_neuron(5, (3, 4), page=".cohort")

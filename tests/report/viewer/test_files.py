@@ -1,6 +1,8 @@
 """What the viewer stores, without a browser."""
 
+import base64
 import io
+import zlib
 
 import numpy as np
 import pytest
@@ -14,7 +16,7 @@ from scipy.stats import spearmanr
 
 from somlvq.prepared import Crop
 from somlvq.report.viewer import read_cases
-from somlvq.report.viewer.boxes import NO_DATA, box_labels, pack_box, unpack
+from somlvq.report.viewer.boxes import NO_DATA, box_labels, pack_box
 from somlvq.report.viewer.neurons import contrast_phases, neuron_colours, neuron_words
 from somlvq.report.viewer.preview import SIDE, preview_strip
 from tests.report.viewer.cohorts import ORIENTATIONS, marked_crops
@@ -27,7 +29,9 @@ def test_a_box_keeps_labels_and_gaps_exactly_and_values_to_half_a_level(values, 
     box = pack_box(Crop(values, labels > 0, np.eye(4)), [4.0], labels)
 
     (channel,) = box["channels"]
-    levels, known = unpack(channel["levels"]), np.isfinite(values.ravel())
+    coarse, fine = (base64.b64decode(channel[part]) for part in ("coarse", "fine"))
+    levels = 256 * np.array([*zlib.decompress(coarse)]) + [*fine]
+    known = np.isfinite(values.ravel())
     assert_array_equal(box_labels(box), labels)
     assert_array_equal(levels != NO_DATA, known)
     restored = channel["low"] + channel["step"] * levels[known]

@@ -18,6 +18,11 @@ function fill(node, ...children) {
   node.replaceChildren(...children.flat(Infinity).filter(Boolean));
 }
 
+/** Set a node's text, sparing the browser a repaint if it is the same. */
+function write(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+}
+
 function button(text, title, onclick) {
   return el("button", { type: "button", title, onclick }, text);
 }
@@ -36,14 +41,18 @@ function switcher(title, options, onchoose) {
   return node;
 }
 
-/** Match a canvas's pixels to its size on the screen, and return its context, cleared. */
-function clearCanvas(canvas) {
-  const [width, height] = [canvas.clientWidth, canvas.clientHeight];
-  canvas.width = Math.round(width * devicePixelRatio);
-  canvas.height = Math.round(height * devicePixelRatio);
-  const context = canvas.getContext("2d");
-  context.scale(canvas.width / width, canvas.height / height);
-  return { context, width, height };
+/** Measuring makes the browser lay the page out again after any change, so measure first. */
+const sizeOf = (node) => ({ width: node.clientWidth, height: node.clientHeight });
+
+/** Match a canvas's pixels to its size on the screen, fill it, and return its context. */
+function clearCanvas(canvas, { width, height }, colour) {
+  const [columns, rows] = [width, height].map((length) => Math.round(length * devicePixelRatio));
+  if (canvas.width !== columns || canvas.height !== rows) Object.assign(canvas, { width: columns, height: rows });
+  const context = canvas.getContext("2d", { alpha: false });
+  context.setTransform(columns / width, 0, 0, rows / height, 0, 0);
+  context.fillStyle = colour;
+  context.fillRect(0, 0, width, height);
+  return context;
 }
 
 /** Call `move` now and for each movement until the pointer is released. */

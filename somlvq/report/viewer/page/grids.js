@@ -20,17 +20,15 @@ function gridCanvas() {
   return canvas;
 }
 
-function drawGrid(canvas, cells, selected = new Set(), pointed = null) {
-  const { context, width, height } = clearCanvas(canvas);
-  const [across, down] = [width / GRID_COLUMNS, height / GRID_ROWS];
+function drawGrid(canvas, size, cells, selected = new Set(), pointed = null) {
+  const context = clearCanvas(canvas, size, GRID_BACKGROUND);
+  const [across, down] = [size.width / GRID_COLUMNS, size.height / GRID_ROWS];
   const square = (neuron, side) => [
     ((neuron % GRID_COLUMNS) + (1 - side) / 2) * across,
     (Math.floor(neuron / GRID_COLUMNS) + (1 - side) / 2) * down,
     side * across,
     side * down,
   ];
-  context.fillStyle = GRID_BACKGROUND;
-  context.fillRect(0, 0, width, height);
   for (let neuron = 0; neuron < NEURONS; neuron++) {
     const [colour, amount, hollow] = cells(neuron);
     const side = 0.92 * Math.sqrt(amount);
@@ -83,26 +81,24 @@ function pickableGrid(choice, cells) {
       choice.pick(neuronsBetween(first, last), press, before);
     });
   };
-  const draw = () => drawGrid(canvas, cells, choice.selected, choice.pointed);
+  let size = null;
+  const draw = () => size && drawGrid(canvas, size, cells, choice.selected, choice.pointed);
   choice.watch(draw);
-  new ResizeObserver(draw).observe(canvas);
+  new ResizeObserver(([{ contentRect }]) => {
+    size = contentRect;
+    draw();
+  }).observe(canvas);
   return canvas;
 }
 
-/** A small map, drawn only once it scrolls into sight, so that a thousand cost little. */
-function thumbnail(map, sight) {
+/** A small map, drawn when it first has a size and whenever that changes. */
+function thumbnail(map) {
   const canvas = gridCanvas();
-  canvas.draw = () => drawGrid(canvas, activationCells(map));
-  sight.observe(canvas);
+  new ResizeObserver(([{ contentRect }]) => drawGrid(canvas, contentRect, activationCells(map))).observe(canvas);
   return canvas;
 }
 
 /** A tumour's widest slice. Its file holds a tile for each channel; `--tile` picks one. */
 function preview({ file }) {
   return el("img.preview", { loading: "lazy", alt: "", src: `cases/${file}.jpg` });
-}
-
-function thumbnailSight() {
-  const draw = (entries) => entries.forEach((entry) => entry.isIntersecting && entry.target.draw());
-  return new IntersectionObserver(draw);
 }

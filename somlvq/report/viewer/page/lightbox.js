@@ -1,6 +1,7 @@
 // A case's panels on linked slices: what they show, and how they are laid out.
 
 const CONTOUR_COLOURS = { Tumour: "#ffe14d", Reference: "#4ee6a0" };
+const UNDERLAY_WHITE = 140; // Faint colours would be lost on bright tissue.
 
 /** Phases of one series start on one window and keep it together, so that enhancement shows. */
 function startingWindows(volume) {
@@ -78,7 +79,7 @@ class Lightbox {
       const text = panel.layer
         ? neuron !== null && panel.layer.readout(neuron)
         : voxel !== null && rounded(this.stack.volume.value(panel.channel, voxel));
-      fill(panel.readout, text);
+      write(panel.readout, text || "");
     }
     this.choice.point(neuron);
   }
@@ -86,20 +87,20 @@ class Lightbox {
   draw() {
     if (!this.grid.clientWidth) return;
     const { stack, preferences } = this;
+    const panels = this.#layOut();
+    const [size, sliderSize] = [panels[0].node, this.slider].map(sizeOf);
     const voxels = (this.voxels = stack.voxels(this.slice));
-    const contour = preferences.contour && contourPath(stack, voxels);
-    const greys = [];
+    const contour = preferences.contour ? contourRuns(stack, voxels) : [];
     const overlays = new Map();
-    for (const panel of this.#layOut()) {
-      const { channel } = panel;
+    for (const panel of panels) {
       const layer = panel.layer ?? this.layers.find(({ name }) => name === preferences.overlay);
-      const { level, width } = this.windows[channel];
-      greys[channel] ??= greyImage(stack, voxels, channel, { level, width });
+      const shown = this.windows[panel.channel];
+      const grey = greyImage(stack, voxels, panel.channel, shown, panel.layer ? UNDERLAY_WHITE : 255);
       if (!overlays.has(layer)) overlays.set(layer, this.#overlay(layer));
-      panel.draw(stack, this.view, greys[channel], overlays.get(layer), contour, CONTOUR_COLOURS[this.region]);
-      fill(panel.corner, panel.layer ? panel.layer.legend : `W ${rounded(width)}  L ${rounded(level)}`);
+      panel.draw(size, stack, this.view, grey, overlays.get(layer), contour, CONTOUR_COLOURS[this.region]);
+      if (!panel.layer) write(panel.corner, `W ${rounded(shown.width)}  L ${rounded(shown.level)}`);
     }
-    this.#drawSlider();
+    this.#drawSlider(sliderSize);
     this.toolbar.update();
     if (this.pixel) this.point(this.pixel);
   }
@@ -154,12 +155,13 @@ class Lightbox {
     this.goTo(lit[this.slice] || !largest(lit) ? this.slice : lit.indexOf(largest(lit)));
   }
 
-  #drawSlider() {
+  #drawSlider(size) {
     const { areas, slice, stack } = this;
     const plane = stack.tilt < 5 ? this.plane : `${this.plane}, oblique by ${stack.tilt.toFixed(0)}°`;
     const spacing = `${+stack.through.mm.toFixed(1)} mm apart`;
     fill(this.position, el("b", {}, `Slice ${slice + 1} of ${areas.length}`), `${plane}, ${spacing}`);
-    const { context, width, height } = clearCanvas(this.slider);
+    const { width, height } = size;
+    const context = clearCanvas(this.slider, size, GRID_BACKGROUND);
     const across = width / areas.length;
     const bars = (values, colour, tallest) => {
       const perVoxel = tallest / (largest(values) || 1);

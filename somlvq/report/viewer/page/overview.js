@@ -1,5 +1,6 @@
 // The cohort: every tumour's map to sort and filter, beside the prototypes.
 
+const CARDS_AT_ONCE = 100;
 const byText = new Intl.Collator("en", { numeric: true }).compare;
 const OUTCOMES = {
   "Any outcome": () => true,
@@ -54,7 +55,7 @@ function cohortFilters() {
   ];
 }
 
-function tumourCard(record, sight) {
+function tumourCard(record) {
   const line = (...parts) => el("span.line", {}, parts);
   const remarks = record.remarks.length > 0 && el("b.flag", { title: record.remarks.join("\n") }, "!");
   const mark = isWrong(record) ? "✗ " : isLabelled(record) ? "✓ " : "";
@@ -63,12 +64,33 @@ function tumourCard(record, sight) {
     isWrong(record) ? "a.card.error" : "a.card",
     { href: caseAddress(record), title: `${record.subject}\n${provenance(record)}` },
     line(el("b.name", {}, record.subject), remarks),
-    thumbnail(record.map, sight),
+    thumbnail(record.map),
     preview(record),
     line(isLabelled(record) ? className(record.label) : el("span.hint", {}, "no label"), signed(record.score)),
     line(call),
     line(el("span.name.hint", {}, record.cohort), el("span.hint", {}, `${rounded(record.volume_ml)} ml`)),
   );
+}
+
+/** Cards are added as the end of the list comes near, so that a large cohort sorts like a small one. */
+function cardList() {
+  const list = el(".cards");
+  const cards = new Map();
+  const card = (record) => cards.get(record) ?? cards.set(record, tumourCard(record)).get(record);
+  let waiting = [];
+  const extend = () => {
+    end.disconnect();
+    list.append(...waiting.splice(0, CARDS_AT_ONCE).map(card));
+    if (waiting.length) end.observe(list.lastChild);
+  };
+  const end = new IntersectionObserver((entries) => entries.at(-1).isIntersecting && extend(), { root: list, rootMargin: "100%" });
+  list.show = (records) => {
+    waiting = [...records];
+    fill(list, !records.length && el("p.hint", {}, "No tumour matches."));
+    extend();
+    list.scrollTop = 0;
+  };
+  return list;
 }
 
 function prototypesPanel(choice) {
@@ -115,20 +137,17 @@ function pictureMenu(list) {
 
 function openMode() {
   const choice = new NeuronChoice();
-  const sight = thumbnailSight();
-  const cards = new Map(cohort.cases.map((record) => [record, tumourCard(record, sight)]));
   const [filters, orders] = [cohortFilters(), sortOrders(choice)];
   const sort = menu("sort", Object.keys(orders));
-  const [list, count] = [el(".cards"), el("span.count")];
+  const [list, count] = [cardList(), el("span.count")];
   let shown = [];
   let reversed = false;
   function update() {
     shown = cohort.cases.filter((record) => filters.every(({ keeps }) => keeps(record))).sort(orders[sort.value]);
     if (reversed) shown.reverse();
     reverse.setAttribute("aria-pressed", reversed);
-    fill(list, shown.length ? shown.map((record) => cards.get(record)) : el("p.hint", {}, "No tumour matches."));
-    fill(count, `${shown.length < cards.size ? `${shown.length} of ` : ""}${counted(cards.size, "tumour")}`);
-    list.scrollTop = 0;
+    list.show(shown);
+    fill(count, `${shown.length < RECORDS.size ? `${shown.length} of ` : ""}${counted(RECORDS.size, "tumour")}`);
   }
   const reverse = button("Reverse", "Reverse the order", () => {
     reversed = !reversed;

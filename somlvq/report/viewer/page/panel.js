@@ -1,7 +1,6 @@
 // One picture of the current slice: a channel in grey, colours over it, and the contour.
 
 const SCALE_BARS_MM = [100, 50, 20, 10, 5, 2, 1, 0.5, 0.2, 0.1];
-const UNDERLAY_BRIGHTNESS = 0.55; // Or faint colours would be lost on bright tissue.
 
 function sliceImage(stack, paint) {
   const canvas = el("canvas", { width: stack.right.count, height: stack.down.count });
@@ -11,15 +10,14 @@ function sliceImage(stack, paint) {
   return canvas;
 }
 
-function greyImage(stack, voxels, channel, { level, width }) {
-  const { levels, low, step } = stack.volume.channels[channel];
-  const gain = (255 * step) / width;
-  const offset = 255 * ((low - level) / width + 0.5);
+/** A voxel without data is black. */
+function greyImage(stack, voxels, channel, { level, width }, white) {
+  const { volume } = stack;
   return sliceImage(stack, (pixels) => {
     for (let at = 0; at < voxels.length; at++) {
-      const stored = levels[voxels[at]];
-      pixels[4 * at] = pixels[4 * at + 1] = pixels[4 * at + 2] = stored * gain + offset;
-      pixels[4 * at + 3] = stored === NO_DATA ? 0 : 255;
+      const grey = Math.min((volume.value(channel, voxels[at]) - level) / width + 0.5, 1);
+      pixels[4 * at] = pixels[4 * at + 1] = pixels[4 * at + 2] = white * grey;
+      pixels[4 * at + 3] = 255;
     }
   });
 }
@@ -39,24 +37,26 @@ function overlayImage(stack, voxels, colourOf) {
   });
 }
 
-/** The edges between voxels inside and outside the mask, measured in voxels. */
-function contourPath(stack, voxels) {
+/** The straight runs of edges between voxels inside and outside the mask, as [x, y, toX, toY]. */
+function contourRuns(stack, voxels) {
   const [columns, rows] = [stack.right.count, stack.down.count];
   const { labels } = stack.volume;
-  const inside = (x, y) =>
-    x >= 0 && x < columns && y >= 0 && y < rows && labels[voxels[y * columns + x]] > 0;
-  const path = new Path2D();
-  const edge = (x, y, toX, toY) => {
-    path.moveTo(x, y);
-    path.lineTo(toX, toY);
-  };
+  const inside = (x, y) => x >= 0 && x < columns && y >= 0 && y < rows && labels[voxels[y * columns + x]] > 0;
+  const runs = [];
+  const upright = [];
   for (let y = 0; y <= rows; y++) {
+    let level = null;
     for (let x = 0; x <= columns; x++) {
-      if (inside(x, y) !== inside(x - 1, y)) edge(x, y, x, y + 1);
-      if (inside(x, y) !== inside(x, y - 1)) edge(x, y, x + 1, y);
+      const here = inside(x, y);
+      if (here === inside(x, y - 1)) level = null;
+      else if (level) level[2]++;
+      else runs.push((level = [x, y, x + 1, y]));
+      if (here === inside(x - 1, y)) upright[x] = null;
+      else if (upright[x]) upright[x][3]++;
+      else runs.push((upright[x] = [x, y, x, y + 1]));
     }
   }
-  return path;
+  return runs;
 }
 
 class Panel {
@@ -67,7 +67,7 @@ class Panel {
     this.canvas = el("canvas");
     this.sides = ["left", "right", "top", "bottom"].map((edge) => el(`span.side.${edge}`));
     this.readout = el("span.readout");
-    this.corner = el("span.corner");
+    this.corner = el("span.corner", {}, layer?.legend);
     this.scaleBar = el("span.scale");
     this.cursor = el("span.cursor", { hidden: true });
     const title = el("span.title", { title: layer ? `Drawn over ${name}` : name }, layer?.name ?? name);
@@ -76,34 +76,34 @@ class Panel {
   }
 
   /** `view` is the zoom and the pan, in mm, that all panels share. */
-  draw(stack, view, grey, overlay, contour, contourColour) {
-    const { context, width, height } = clearCanvas(this.canvas);
+  draw(size, stack, view, grey, overlay, contour, contourColour) {
+    const { width, height } = size;
+    const context = clearCanvas(this.canvas, size, "#000");
     const { right, down } = stack;
     const [widthMm, heightMm] = [right.count * right.mm, down.count * down.mm];
     const perMm = view.zoom * Math.min(width / widthMm, height / heightMm);
     const left = width / 2 + (view.x - widthMm / 2) * perMm;
     const top = height / 2 + (view.y - heightMm / 2) * perMm;
     const place = [left, top, widthMm * perMm, heightMm * perMm];
+    const [across, high] = [right.mm * perMm, down.mm * perMm];
     this.perMm = perMm;
-    this.toScreen = new DOMMatrix([right.mm * perMm, 0, 0, down.mm * perMm, left, top]);
+    this.toScreen = new DOMMatrix([across, 0, 0, high, left, top]);
 
-    context.globalAlpha = this.layer ? UNDERLAY_BRIGHTNESS : 1;
+    context.imageSmoothingEnabled = true;
     context.drawImage(grey, ...place);
-    context.globalAlpha = 1;
     context.imageSmoothingEnabled = false; // A colour belongs to whole voxels.
     if (overlay) context.drawImage(overlay, ...place);
-    if (contour) {
-      const path = new Path2D();
-      path.addPath(contour, this.toScreen);
-      context.strokeStyle = contourColour;
-      context.stroke(path);
+    context.fillStyle = contourColour;
+    for (const [x, y, toX, toY] of contour) {
+      const [fromLeft, fromTop] = [Math.floor(left + x * across), Math.floor(top + y * high)];
+      context.fillRect(fromLeft, fromTop, Math.floor(left + toX * across) - fromLeft + 1, Math.floor(top + toY * high) - fromTop + 1);
     }
 
     const edges = [[right, -1], [right, 1], [down, -1], [down, 1]];
-    edges.forEach(([axis, sign], at) => fill(this.sides[at], sideLetters(axis.direction, sign)));
+    edges.forEach(([axis, sign], at) => write(this.sides[at], sideLetters(axis.direction, sign)));
     const barMm = SCALE_BARS_MM.find((mm) => mm * perMm < width / 4) ?? SCALE_BARS_MM.at(-1);
     this.scaleBar.style.width = `${barMm * perMm}px`;
-    fill(this.scaleBar, `${barMm} mm`);
+    write(this.scaleBar, `${barMm} mm`);
   }
 
   /** The column and row of the slice under a pointer event. */

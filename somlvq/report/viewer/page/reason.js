@@ -75,7 +75,6 @@ function classMap(label) {
 }
 
 function mostSimilar(record) {
-  const sight = thumbnailSight();
   const distance = ({ map }) => Math.sqrt(sum(map.map((value, neuron) => (value - record.map[neuron]) ** 2)));
   const ranked = cohort.training
     .filter((tumour) => !(tumour.shown && tumour.subject === record.subject))
@@ -85,7 +84,7 @@ function mostSimilar(record) {
     const shown = tumour.shown && RECORDS.get(tumour.subject);
     const link = shown ? { href: caseAddress(shown) } : {};
     const captions = [el("span.name", {}, tumour.subject), el("span.hint", {}, `distance ${rounded(tumour.distance)}`)];
-    return el("a", { ...link, title: tumour.subject }, shown && preview(shown), thumbnail(tumour.map, sight), captions);
+    return el("a", { ...link, title: tumour.subject }, shown && preview(shown), thumbnail(tumour.map), captions);
   };
   return CLASS_ORDER.map((label) => {
     const cards = ranked.filter((tumour) => tumour.label === label).slice(0, LISTED).map(card);

@@ -29,25 +29,26 @@ async function loadCase(record) {
   return { ...stored, tumour, reference };
 }
 
-/** Undo `pack` in boxes.py: base64, zlib, then all low bytes followed by all high bytes. */
-async function unpackWords(text) {
+async function inflate(text) {
   const characters = atob(text);
   const packed = new Uint8Array(characters.length);
   for (let at = 0; at < packed.length; at++) packed[at] = characters.charCodeAt(at);
   const stream = new Response(packed).body.pipeThrough(new DecompressionStream("deflate"));
-  const bytes = new Uint8Array(await new Response(stream).arrayBuffer());
-  const words = new Uint16Array(bytes.length / 2);
-  for (let at = 0; at < words.length; at++) words[at] = bytes[at] | (bytes[words.length + at] << 8);
-  return words;
+  return new Response(stream).arrayBuffer();
 }
 
 /** A box of the fixed image's grid. `labels` is 0 outside the contour and the neuron + 1 inside. */
 class Volume {
+  /** Undo `pack_box` in boxes.py. */
   static async unpack(box) {
-    const packed = [box.labels, ...box.channels.map((channel) => channel.levels)];
-    const [labels, ...levels] = await Promise.all(packed.map(unpackWords));
-    const channels = box.channels.map((channel, at) => ({ ...channel, levels: levels[at] }));
-    return new Volume(box.size, box.index_to_lps, channels, labels);
+    const packed = [box.labels, ...box.channels.map((channel) => channel.coarse)];
+    const [labels, ...coarse] = await Promise.all(packed.map(inflate));
+    const channels = box.channels.map((channel, at) => ({
+      ...channel,
+      coarse: new Uint8Array(coarse[at]),
+      fine: atob(channel.fine),
+    }));
+    return new Volume(box.size, box.index_to_lps, channels, new Uint16Array(labels));
   }
 
   constructor(size, indexToLps, channels, labels) {
@@ -60,8 +61,9 @@ class Volume {
   }
 
   value(channel, voxel) {
-    const { levels, low, step } = this.channels[channel];
-    return levels[voxel] === NO_DATA ? NaN : low + step * levels[voxel];
+    const { coarse, fine, low, step } = this.channels[channel];
+    const level = (coarse[voxel] << 8) | fine.charCodeAt(voxel);
+    return level === NO_DATA ? NaN : low + step * level;
   }
 
   /** The plane of the thickest slices, which is the one that the scanner acquired. */
