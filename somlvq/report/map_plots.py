@@ -88,8 +88,8 @@ def plot_contours(
 def plot_schedules(schedules: Mapping[str, Any], ax: "Axes") -> None:
     """Loss against epochs for each learning rate: validation solid, training dotted."""
     for index, rate in enumerate(schedules["rates"]):
-        epochs, style = schedules["epochs"], {"color": colour(index), "lw": 3.0 - index}
-        ax.plot(epochs, schedules["validation_loss"][index], label=f"rate {rate:g}", **style)
+        epochs, loss = schedules["epochs"], schedules["validation_loss"][index]
+        ax.plot(epochs, loss, color=colour(index), lw=3.0 - index, label=f"rate {rate:g}")
         ax.plot(epochs, schedules["training_loss"][index], ":", color=colour(index), lw=1.2)
     ax.set(xlabel="Epochs", ylabel="Share misclassified", ylim=(-0.02, None))
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1))

@@ -40,7 +40,7 @@ def tumour_maps_figure(subjects: Sequence[Results], results: Results) -> Figure:
     """Every tumour's map, with a block of rows for each class."""
     shape, labelled = results["map_shape"], len(subjects) <= plots.MOST_LABELLED_MAPS
     columns = (6 if len(subjects) <= 36 else 10) if labelled else math.ceil(len(subjects) ** 0.5)
-    maps, titles, headings = [], [], {}
+    maps, titles, headings = list[np.ndarray](), list[str](), {}
     for label in results["classes"]:
         members = [record for record in subjects if record["label"] == label]
         if members:
