@@ -69,7 +69,7 @@ class RadScore(TwoStages):
         super().fit(X, y, groups)
         screen = self.label_free_
         self.n_features_in_ = screen.n_features_in_
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if hasattr(screen, "feature_names_in_"):
             self.feature_names_in_ = screen.feature_names_in_
         self.selected_features_ = [screen.names_[column] for column in self.supervised_.selected_]
@@ -138,7 +138,7 @@ class Signatures(LogOddsClassifier):
         return np.array([signature(X) for signature in self.signatures_])
 
     def permuted_decisions(
-        self, X: Floats, y: ArrayLike, X_test: Floats, groups: ArrayLike | None = None
+        self, X: Floats, y: Any, X_test: Floats, groups: ArrayLike | None = None
     ) -> Floats:
         """For each row of `y`, scores that rank `X_test` as a fit to that row would."""
         if self.recipe != "default":

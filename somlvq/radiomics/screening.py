@@ -104,7 +104,7 @@ class FeatureScreen(TransformerMixin, BaseEstimator):
             raise ValueError(f"X has {len(names)} features, but {len(self.names_)} are named.")
         missing = np.isnan(values)
         self.imputed_ = missing.sum(axis=0)
-        sparse = self.imputed_ > len(values) / 2
+        sparse = np.greater(self.imputed_, len(values) / 2)
         ordered, known = np.sort(values.T.copy()), len(values) - self.imputed_  # NaN sorts last.
         middle = np.take_along_axis(ordered, np.column_stack([known - 1, known]) // 2, axis=1)
         self.medians_ = np.where(known, middle.mean(axis=1), 0)

@@ -1,6 +1,6 @@
 """The sections of a report that show the Rad-Scores, from the `scorers` results."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -64,8 +64,8 @@ def _radscore(results: Record) -> Section:
     inches = (7 if score["lasso"] else 3.5, 2.3)
     blocks.append(Figure("radscore_selection", caption, partial(_draw_selection, score), inches))
     if score["mrmr"]:
-        rows = [*enumerate(score["mrmr"], 1)]
-        blocks.append(Table("radscore_mrmr", "The mRMR ranking.", ["Rank", "Feature"], rows))
+        ranks = [*enumerate(score["mrmr"], 1)]
+        blocks.append(Table("radscore_mrmr", "The mRMR ranking.", ["Rank", "Feature"], ranks))
     for number, each in enumerate(record["scores"]):
         blocks += _formula(results, "radscore", each, f"radscore_terms_{number + 1}")
     if "training" in record:
@@ -164,7 +164,7 @@ def _formula(results: Record, name: str, score: Record, table: str) -> Iterator[
     yield Table(table, caption, header, rows)
 
 
-def _patterns(record: Record, classes: Sequence[str]) -> Iterator[Block]:
+def _patterns(record: Record, classes: list[str]) -> Iterator[Block]:
     score = record["scores"][0]
     caption = (
         f"Left: the largest weights. Right: the waterfall of scores for {score['class']}, from the "

@@ -37,7 +37,7 @@ def icc_with_interval(
     value = _single(*squares, model)
     error_df = n * (k - 1) if model == 1 else (n - 1) * (k - 1)
     with np.errstate(divide="ignore", invalid="ignore"):
-        df = error_df
+        df: Floats | int = error_df
         if model == 2:  # Satterthwaite's degrees of freedom.
             first, second = k * value * raters, (n * (1 + (k - 1) * value) - k * value) * error
             df = (first + second) ** 2 / (first**2 / (k - 1) + second**2 / error_df)

@@ -149,7 +149,7 @@ def trace_path(
                         beta[size], pull[size] = 0.0, spread[j] if exact > 0 else -spread[j]
                         gradient[size] = exact - penalty * pull[size]
                         size += 1
-                look = size > entered
+                look = bool(size > entered)
                 if error < tolerance and not look:
                     break
 
@@ -188,7 +188,7 @@ def trace_path(
             leaving = np.int64(0)  # A plain 0 would have `_remove` compiled twice.
             for k in range(1, size):
                 if (beta[k] + length * step[k]) * pull[k] < 0:
-                    length, leaving = -beta[k] / step[k], k
+                    length, leaving = -beta[k] / step[k], np.int64(k)
             for k in range(size):
                 beta[k] += length * step[k]
             may_enter = leaving == 0  # Else a feature could enter and leave for ever.

@@ -254,7 +254,7 @@ def _join_copies(
 def _row_problems(subjects: Sequence[Subject], matrix: NDArray[np.float64]) -> list[Problem]:
     message = "it has no feature values. Measure it, or give a reason in a column named exclude."
     empty = ~np.isfinite(matrix).any(axis=1)
-    problems = [Problem(subjects[row].id, None, message) for row in np.flatnonzero(empty)]
+    problems = [Problem(subjects[row].id, None, message) for row in np.flatnonzero(empty).tolist()]
     developed = {subject.group: subject.id for subject in subjects if subject.cohort != "test"}
     return problems + [
         Problem(
