@@ -173,7 +173,7 @@ def _normalise_numbers(table: Table, rows: list[dict[str, str]], channels: tuple
         if not (is_measure and column not in PLAIN_COLUMNS and table.is_numeric(column)):
             continue
         for row in rows:
-            if re.search(r"[,\s'’−]|\..*\.", row[column]):
+            if re.search(r"[,\s'’−．]|\..*\.", row[column]):
                 try:
                     row[column] = f"{table.number(row[column]):.15g}"
                 except InputError:

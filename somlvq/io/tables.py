@@ -30,6 +30,7 @@ _ENCODINGS = [
 _HEAD_ROWS = 40
 _PADDING = " \t\r\n\xa0\u200b\u202f\u3000\ufeff"
 _GUARDED = tuple(f"'{start}" for start in FORMULA_STARTS)
+_AS_ASCII = str.maketrans("−－．０１２３４５６７８９", "--.0123456789")
 _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _WITH_MARK = {
     mark: re.compile(
@@ -149,7 +150,7 @@ def _readings(cell: str) -> tuple[float, ...]:
             return (float(cell),)
         except ValueError:
             pass
-    cell = cell.replace("−", "-")
+    cell = cell.translate(_AS_ASCII)
     if not re.match(r"[+-]?[.,]?\d", cell):
         return ()
     found = [

@@ -154,6 +154,7 @@ def _inspect(subject: Subject, channels: Sequence[str], divisors: Mapping[str, s
         "label": subject.label or "",
         "cohort": subject.cohort,
         "site": scans.site,
+        "drawn_on": scans.drawn_on,
         "voxels": len(indices),
         "volume_ml": len(indices) * float(grid.spacing.prod()) / 1000,
         "centroid_mm": moved(grid.affine, indices.mean(axis=0)).tolist(),
@@ -187,9 +188,9 @@ def _reference_means(scans: Scans, divisors: Mapping[str, str]) -> Iterator[tupl
 
 
 def _columns(subjects: Sequence[Mapping[str, Any]]) -> list[str]:
-    rows = [["subject", "label", "cohort", "voxels", "ml", *subjects[0]["means"]]]
+    rows = [["subject", "label", "cohort", "drawn on", "voxels", "ml", *subjects[0]["means"]]]
     rows += [
-        [s["subject"], s["label"], s["cohort"] or "", f"{s['voxels']:,}"]
+        [s["subject"], s["label"], s["cohort"] or "", s["drawn_on"], f"{s['voxels']:,}"]
         + [f"{number:.5g}" for number in (s["volume_ml"], *s["means"].values())]
         for s in subjects
     ]

@@ -74,6 +74,7 @@ def test_numbers_survive_either_decimal_mark(tmp_path_factory, numbers, style):
         ("1,234", "0,5", 1.234),
         ("1.234,5", "7", 1234.5),
         ("n/a", "7", np.nan),
+        ("１０．２５", "7", 10.25),
     ],
 )
 def test_the_rest_of_the_table_settles_a_thousands_mark(tmp_path, cell, other, expected):

@@ -53,6 +53,7 @@ def test_measures_equal_simpleitks(check, row):
             "label": "a",
             "cohort": None,
             "site": None,
+            "drawn_on": "t2w",
             "voxels": shape.GetNumberOfPixels(1),
             "volume_ml": pytest.approx(shape.GetPhysicalSize(1) / 1000),
             "centroid_mm": pytest.approx(shape.GetCentroid(1), abs=1e-4),
