@@ -26,7 +26,10 @@ def serve(peer):
         seconds = []
         for _ in range(repeats):
             start = time.process_time()
-            found = extract(*images)
+            try:
+                found = extract(*images)
+            except ValueError:  # the peer refuses this region
+                found = {}
             seconds.append(time.process_time() - start)
         values = {name: float(value) for name, value in found.items()}
         print(json.dumps([min(seconds), values]), flush=True)

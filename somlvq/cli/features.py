@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Literal
 
+from somlvq.cli.options import Jobs, Scheduler
+
 
 def features(
     manifest: Path,
@@ -12,8 +14,8 @@ def features(
     params: str = "mri",
     registration: Literal["local", "rigid", "header"] = "local",
     as_stored: bool = False,
-    jobs: int | None = None,
-    scheduler: str | None = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Write a row of radiomic features for each subject, from every channel.
 
@@ -29,10 +31,6 @@ def features(
         How channels are brought onto the mask; header trusts the files' own geometry.
     as_stored
         Keep each file's order of axes, to reproduce wavelet features computed elsewhere.
-    jobs
-        Worker processes; by default one for each core.
-    scheduler
-        The address of a Dask scheduler to run on.
     """
     from somlvq.parallel import Workers
     from somlvq.study.features import write_feature_table

@@ -43,7 +43,7 @@ class AnchoredGrid:
         """The part round `box` of a grid that shares this one's outer corner."""
         first, shape = [], []
         for side, size, old, new in zip(box, self.shape, self.spacing, spacing, strict=True):
-            ratio = old / new
+            ratio = min(old / new, MAX_BOX_VOXELS)  # finite, for the refusal below
             low = max(math.floor((side.start - 0.5) * ratio - margin), 0)
             high = min(math.ceil((side.stop - 0.5) * ratio + margin), math.ceil(size * ratio) - 1)
             first.append(0.5 * (new - old) / old + low / ratio)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from somlvq.radiomics.kernel import at, kernel
+from somlvq.radiomics.kernel import at, loose_kernel
 
 Slices = tuple[slice, ...]
 
@@ -97,7 +97,7 @@ def filled(block: NDArray[Any]) -> NDArray[Any]:
     return block[tuple(distance_transform_edt(~finite, None, False, return_indices=True))]
 
 
-@kernel
+@loose_kernel
 def _sums(values: NDArray[Any]) -> tuple[float, float]:
     total = squares = 0.0
     for voxel in range(len(values)):

@@ -7,16 +7,18 @@ from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
 
-from somlvq.maps.lanes import Lanes, add_product, full, lane_sum, load, store, where
+from somlvq.lanes import Lanes
 
-__all__ = ["add_product", "full", "lane_sum", "load", "store", "where"]
-
-_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-
-# Rounds exactly as written: one last bit can move a voxel into another grey level.
-exact_kernel = njit(**_OPTIONS)
-# May reorder sums and fuse multiplications, which lets them vectorise.
-kernel = njit(**_OPTIONS, fastmath={"reassoc", "contract", "nsz"})
+# Unlike `lanes.kernel`, may reorder sums and fuse multiplications, which lets them vectorise. Not
+# for filters that match PyRadiomics to the bit: one bit can move a voxel into another grey level.
+loose_kernel = njit(
+    cache=True,
+    nogil=True,
+    fastmath={"reassoc", "contract", "nsz"},
+    _nrt=False,
+    no_cfunc_wrapper=True,
+    error_model="numpy",
+)
 
 # An unsigned index spares numba's test for a negative one, which would stop a loop vectorising.
 at = np.uintp

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from somlvq.radiomics.kernel import exact_kernel, load, store, transposed
+from somlvq.lanes import kernel_part, load, store
+from somlvq.radiomics.kernel import transposed
 
 LINES = 16
 DEPTH = 8  # samples of each line that are turned at once
@@ -30,7 +31,7 @@ def flattened(block: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
     return buffer
 
 
-@exact_kernel
+@kernel_part
 def turn(rows: NDArray[Any], length: int, out: NDArray[Any], first: int) -> None:
     """Write `length` rows of LINES samples as the lines from `first` on. Spoils `rows`."""
     # Last tile first: what it writes beyond a line's end is then overwritten.

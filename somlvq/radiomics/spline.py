@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from somlvq.lanes import add_product, full, kernel, lane_sum, load, store
 from somlvq.radiomics.intensities import Slices
-from somlvq.radiomics.kernel import add_product, exact_kernel, full, lane_sum, load, store
 from somlvq.radiomics.lines import DEPTH, LINES, flattened, turn, with_slack
 
 Reader = Callable[[Slices], NDArray[Any]]
@@ -96,7 +96,7 @@ def _filter_and_turn(
     return turned[:size].reshape(*values.shape[1:], length)
 
 
-@exact_kernel
+@kernel
 def _filter_lines(
     lines: NDArray[np.float64],
     lead_in: NDArray[np.float64],
@@ -133,7 +133,7 @@ def _filter_lines(
         turn(samples, len(rows), out, first)
 
 
-@exact_kernel
+@kernel
 def _evaluate(
     coefficients: NDArray[np.float64],
     index_map: NDArray[np.float64],

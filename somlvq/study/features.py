@@ -1,6 +1,5 @@
 """A manifest's radiomic features as a table, with the settings and versions that made it."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -10,20 +9,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from somlvq.errors import InputError, Problem, ProblemsError, raise_problems
+from somlvq.errors import InputError, Problem, problems_in, raise_problems
 from somlvq.io.cohort import manifest_problems
 from somlvq.io.formats import format_of
 from somlvq.io.manifest import read_manifest
 from somlvq.io.scans import Scans
-from somlvq.output import write_csv, write_json
+from somlvq.output import refuse_to_overwrite, write_csv, write_json
 from somlvq.parallel import Workers, say
-from somlvq.radiomics.limits import RadiomicsWarning
 from somlvq.radiomics.names import channel_feature_names
-from somlvq.radiomics.parameters import Parameters, ParameterSource, load_parameters
+from somlvq.radiomics.parameters import Parameters, load_parameters
 from somlvq.settings.study import Settings, load_settings
 from somlvq.study.cache import Cache
 from somlvq.study.ledger import versions
-from somlvq.study.stages import Stages
+from somlvq.study.stages import Stages, with_remarks
 from somlvq.subject import Subject
 
 CACHE_NAME = "somlvq-cache"
@@ -47,19 +45,20 @@ class _StoredStages(Stages):
 def write_feature_table(
     manifest_path: Path,
     out: Path,
-    parameters: ParameterSource = "mri",
+    parameters: str = "mri",
     *,
     registration: str = "local",
     as_stored: bool = False,
-    workers: Workers = Workers(),  # noqa: B008
+    workers: Workers = Workers(),
 ) -> None:
     """Write a row for every subject that can be measured, then raise the others' problems."""
     loaded = load_parameters(parameters)
     if loaded["setting"]["label_channel"]:
         raise InputError("Remove label_channel, and end each mask's path with ::segment=NAME.")
     manifest = read_manifest(manifest_path)
-    if out.is_dir() or (out.exists() and out.samefile(manifest_path)):
-        raise InputError(f"--out {out} is a folder or the manifest itself. Name a new CSV file.")
+    if out.is_dir():
+        raise InputError(f"--out {out} is a folder. Name a CSV file.")
+    refuse_to_overwrite(out, manifest_path, *filter(Path.is_file, [Path(parameters)]))
     problems = manifest_problems(manifest, between_rows=False)
     if any(problem.subject is None for problem in problems):
         raise_problems(problems)
@@ -72,6 +71,7 @@ def write_feature_table(
     rows = list(workers.map(work, subjects, "Extracting features"))
     problems += [problem for row in rows for problem in row.problems]
     notes = [*manifest.notes, *(note for row in rows for note in row.notes)]
+    notes += [Problem(s.id, None, f"Excluded: {s.exclude}") for s in manifest.subjects if s.exclude]
     for note in notes:
         say(f"Note: {note}")
 
@@ -86,14 +86,12 @@ def write_feature_table(
             "registration": registration,
             "as_stored": as_stored,
             "versions": versions(),
-            "excluded": {s.id: s.exclude for s in manifest.subjects if s.exclude},
             "problems": [str(problem) for problem in problems],
             "notes": [str(note) for note in notes],
         }
         write_json(out.with_name(f"{out.stem}.settings.json"), record)
-        say(
-            f"Wrote {len(names)} features for {len(measured)} of {len(manifest.subjects)} subjects to {out}"
-        )
+        share = f"{len(measured)} of {len(manifest.subjects)}"
+        say(f"Wrote {len(names)} features for {share} subjects to {out}")
     raise_problems(problems)
 
 
@@ -117,10 +115,8 @@ def _measure(
     def extract() -> tuple[NDArray[np.float64], list[str]]:
         from somlvq.radiomics.channels import subject_features
 
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", RadiomicsWarning)
-            found = subject_features(stages.scans, stages.alignment, unlabelled)
-        return np.array(list(found.values())), [str(warning.message) for warning in caught]
+        found, remarks = with_remarks(subject_features, stages.scans, stages.alignment, unlabelled)
+        return np.array(list(found.values())), remarks
 
     unlabelled = parameters | {"setting": parameters["setting"] | {"label": None}}
     try:
@@ -128,11 +124,9 @@ def _measure(
         stages = (_StoredStages if as_stored else Stages)(subject, channels, settings, cache)
         raise_problems(stages.alignment.problems)
         values, remarks = cache.fetch("rows", [stages.key, unlabelled], extract)
-    except ProblemsError as error:
-        return _Row(None, problems=error.problems)
     except InputError as error:
-        return _Row(None, problems=[Problem(subject.id, None, str(error))])
-    notes = [Problem(subject.id, None, remark) for remark in dict.fromkeys(remarks)]
+        return _Row(None, problems=problems_in(error, subject.id))
+    notes = [Problem(subject.id, None, remark) for remark in remarks]
     return _Row(values, [*stages.alignment.notes, *notes])
 
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from somlvq.radiomics.kernel import at, kernel
+from somlvq.radiomics.kernel import at, loose_kernel
 
 
 def mesh_diameters(
@@ -53,7 +53,7 @@ def _ends_its_line(
     return is_first | (extremes.take(lines) == along)
 
 
-@kernel
+@loose_kernel
 def _farthest(points: NDArray[np.float64], ends: NDArray[np.intp]) -> float:
     """The longest distance from any point i to those between it and `ends[i]`."""
     longest = 0.0

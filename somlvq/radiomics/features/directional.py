@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from somlvq.lanes import kernel
 from somlvq.radiomics.features.emphasis import emphasis_features
 from somlvq.radiomics.features.glcm import glcm_features
 from somlvq.radiomics.features.lattice import Lattice
 from somlvq.radiomics.features.pairs import pair_matrices
-from somlvq.radiomics.kernel import exact_kernel
 
 Matrices = NDArray[np.float64]
 
@@ -72,7 +72,7 @@ def _merged(
     return total[None]
 
 
-@exact_kernel
+@kernel
 def _average(rows: Matrices, out: NDArray[np.float64]) -> None:
     """Each column's mean, leaving out NaN."""
     for column in range(len(out)):

@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from somlvq.lanes import keep_loops_rolled
 from somlvq.radiomics.features.entropy import count_bits
-from somlvq.radiomics.kernel import at, kernel
+from somlvq.radiomics.kernel import at, loose_kernel
 
 N_FEATURES = 16
 
@@ -20,7 +21,7 @@ def emphasis_features(
     return features
 
 
-@kernel
+@loose_kernel
 def _describe(
     matrices: NDArray[np.float64],
     sizes: NDArray[np.float64],
@@ -28,6 +29,7 @@ def _describe(
     scratch: NDArray[np.float64],
     features: NDArray[np.float64],
 ) -> None:
+    keep_loops_rolled()
     by_size, smallness = scratch[0], scratch[1]
     for j in range(len(sizes)):
         smallness[j] = 1 / (sizes[j] * sizes[j])

@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 
-from somlvq.radiomics.kernel import at, exact_kernel
+from somlvq.lanes import kernel_part
+from somlvq.radiomics.kernel import at
 
 _TABULATED = 2048
 _COUNT_BITS = np.arange(_TABULATED) * np.log2(np.arange(_TABULATED).clip(1))
 
 
-@exact_kernel
+@kernel_part
 def count_bits(count: float) -> float:
     """count·log2(count). Most cells of a texture matrix hold small whole numbers."""
     whole = np.intp(count)

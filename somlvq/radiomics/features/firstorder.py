@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from somlvq.radiomics.kernel import at, kernel
+from somlvq.radiomics.kernel import at, loose_kernel
 
 
 def first_order_features(
@@ -52,7 +52,7 @@ def _percentile(ordered: NDArray[np.float64], part: float) -> float:
     return below + (above - below) * (place % 1)
 
 
-@kernel
+@loose_kernel
 def _moments(values: NDArray[np.float64]) -> tuple[float, float, float, float, float]:
     """The mean, the mean absolute deviation, and central moments two to four. NaN if empty."""
     n = len(values)
@@ -73,7 +73,7 @@ def _moments(values: NDArray[np.float64]) -> tuple[float, float, float, float, f
     return mean, first / n, second / n, third / n, fourth / n
 
 
-@kernel
+@loose_kernel
 def _diversity(histogram: NDArray[np.float64], n: int) -> tuple[float, float]:
     entropy = uniformity = 0.0
     for level in range(len(histogram)):

@@ -5,24 +5,24 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from somlvq.lanes import keep_loops_rolled, kernel
 from somlvq.radiomics.features.entropy import count_bits
-from somlvq.radiomics.features.mcc import maximal_correlations
-from somlvq.radiomics.kernel import at, exact_kernel
+from somlvq.radiomics.features.mcc import EPS, maximal_correlations
+from somlvq.radiomics.kernel import at
 
-EPS = 2.0**-52
 N_FEATURES = 23  # and MCC, which comes last
-IMC1, IMC2, SUM_SQUARES = 13, 14, 22
-FAINT = 2e-3  # an Imc2 so small that PyRadiomics' epsilon shows in its sixth digit
+IMC1, IMC2 = 13, 14
+FAINT = 2e-6  # mutual information so small that PyRadiomics' epsilon shows in its sixth digit
 
 
 def glcm_features(pairs: NDArray[np.float64], with_mcc: bool) -> NDArray[np.float64]:
     """The features of each symmetric matrix, a row each; NaN for one that is empty."""
     features = np.empty((len(pairs), N_FEATURES + 1))
     features.fill(np.nan)
-    if _describe(pairs, np.empty((3, 2 * pairs.shape[1])), features):
-        for row in (features[:, IMC2] < FAINT).nonzero()[0]:
-            if features[row, SUM_SQUARES] > 0:
-                features[row, [IMC1, IMC2]] = _faint_information(pairs[row])
+    is_faint = np.zeros(len(pairs), np.bool_)
+    _describe(pairs, np.empty((3, 2 * pairs.shape[1])), features, is_faint)
+    for row in is_faint.nonzero()[0]:
+        features[row, [IMC1, IMC2]] = _faint_information(pairs[row])
     if with_mcc:
         maximal_correlations(pairs, features[:, -1])
     return features
@@ -40,16 +40,16 @@ def _faint_information(counts: NDArray[np.float64]) -> tuple[float, float]:
     return (hxy - hxy1) / hx, math.sqrt(max(1 - math.e ** (-2 * (hxy2 - hxy)), 0))
 
 
-@exact_kernel
+@kernel
 def _describe(
     pairs: NDArray[np.float64],
     scratch: NDArray[np.float64],
     features: NDArray[np.float64],
-) -> bool:
-    """Return whether any row's Imc2 is faint."""
+    is_faint: NDArray[np.bool_],
+) -> None:
+    keep_loops_rolled()
     n = pairs.shape[1]
     margin, by_sum, by_gap = scratch[0], scratch[1], scratch[2]
-    is_faint = False
     for direction in range(len(pairs)):
         for k in range(2 * n):
             margin[k] = by_sum[k] = by_gap[k] = 0.0
@@ -76,12 +76,13 @@ def _describe(
         if total == 0:
             continue
 
-        mean = mean_gap = margin_bits = gap_bits = 0.0
+        mean = mean_gap = margin_bits = gap_bits = rarity = 0.0
         for k in range(n):
             mean += (k + 1) * (margin[k] / total)
             mean_gap += k * (by_gap[k] / total)
             margin_bits += count_bits(margin[k])
             gap_bits += count_bits(by_gap[k])
+            rarity += total / margin[k] if margin[k] else 0.0
         variance = contrast = gap_variance = inverse_variance = 0.0
         inverse = inverse_moment = inverse_normalised = inverse_moment_normalised = 0.0
         for k in range(n):
@@ -108,7 +109,8 @@ def _describe(
         margin_entropy = (total_bits - margin_bits) / total
         information = 2 * margin_entropy - joint_entropy
         imc2 = math.sqrt(1 - math.exp(-2 * information)) if information > 0 else 0.0
-        is_faint |= variance > 0 and imc2 < FAINT
+        # Through rare levels, the epsilon moves the information by up to EPS × rarity.
+        is_faint[direction] = variance > 0 and information < FAINT + 1e7 * EPS * rarity
         covariance = (tendency - contrast) / 4
         values = (
             covariance + mean * mean,
@@ -137,4 +139,3 @@ def _describe(
         )
         for column in range(N_FEATURES):
             features[direction, column] = values[column]
-    return is_faint

@@ -7,7 +7,6 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-
 CHUNK = 8  # places that the kernels examine side by side
 BATCH = 64  # chunks examined before any is counted, so that counting never waits for its address
 

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from somlvq.radiomics.kernel import at, exact_kernel
+from somlvq.lanes import kernel
+from somlvq.radiomics.kernel import at
 
 
 def count_levels(lowest: float, highest: float, width: float) -> float:
@@ -27,7 +28,7 @@ def edges_by_count(
     return edges.astype(precision).astype(np.float64)
 
 
-@exact_kernel
+@kernel
 def assign_levels(
     samples: NDArray[np.float64],
     edges: NDArray[np.float64],

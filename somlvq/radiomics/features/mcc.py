@@ -10,8 +10,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from somlvq.radiomics.kernel import add_product, at, full, kernel, load, store
+from somlvq.lanes import add_product, full, keep_loops_rolled, load, store
+from somlvq.radiomics.kernel import at, loose_kernel
 
+EPS = 2.0**-52
 SETTLED = 1e-13  # a relative change in the eigenvalue that ends the search
 LANES = 16
 _RIPPLE = np.sin(np.arange(1, 252) ** 2.0)
@@ -24,7 +26,7 @@ def maximal_correlations(pairs: NDArray[np.float64], found: NDArray[np.float64])
     _search(pairs, present, matrix, np.empty((7, 2 * n_levels + LANES)), found)
 
 
-@kernel
+@loose_kernel
 def _search(
     pairs: NDArray[np.float64],
     present: NDArray[np.intp],
@@ -32,6 +34,7 @@ def _search(
     vectors: NDArray[np.float64],
     found: NDArray[np.float64],
 ) -> None:
+    keep_loops_rolled()
     scale, previous, current = vectors[0], vectors[1], vectors[2]
     diagonal, coupling = vectors[5], vectors[6]
     for direction in range(len(pairs)):
@@ -53,7 +56,12 @@ def _search(
         for i in range(n):
             row, inverse, share = at(present[i]), previous[i], scale[i] / total
             for j in range(n):
-                joint = pairs[direction, row, at(present[at(j)])] * inverse * previous[at(j)]
+                weight = inverse * previous[at(j)]
+                # PyRadiomics adds EPS to p(i) p(j), which tells for rare levels of large tumours.
+                excess = EPS * (total * weight) * (total * weight)
+                if excess > 1e-10:
+                    weight /= math.sqrt(1 + excess)
+                joint = pairs[direction, row, at(present[at(j)])] * weight
                 matrix[at(i * n + j)] = joint - share * scale[at(j)]
             # Near the usual answer, a ramp, plus a ripple so that no eigenvector is missed.
             current[i] = 4 * (i / n - 0.5) * scale[i] / math.sqrt(total) + _RIPPLE[i % 251] / n

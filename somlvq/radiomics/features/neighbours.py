@@ -5,8 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from somlvq.lanes import full, keep_loops_rolled, kernel, load, store, where
 from somlvq.radiomics.features.lattice import BATCH, CHUNK, Lattice
-from somlvq.radiomics.kernel import at, cast, exact_kernel, full, kernel, load, store, where
+from somlvq.radiomics.kernel import at, cast, loose_kernel
 
 
 def neighbour_matrices(
@@ -29,7 +30,7 @@ def neighbour_matrices(
     return dependences[1:], np.add.reduce(differences[1:], axis=1)
 
 
-@exact_kernel
+@kernel
 def _survey(
     levels: NDArray[np.uint16],
     chunks: NDArray[np.intp],
@@ -64,11 +65,12 @@ def _survey(
                 differences[level, lane] += math.fabs(gaps[at(index)])
 
 
-@kernel
+@loose_kernel
 def ngtdm_features(
     histogram: NDArray[np.float64], differences: NDArray[np.float64], n_voxels: int
 ) -> tuple[float, float, float, float, float]:
     """Busyness, coarseness, complexity, contrast and strength."""
+    keep_loops_rolled()
     n_present, weighted, total = 0, 0.0, 0.0
     swing = complexity = spread = strength = 0.0
     for i in range(len(histogram)):

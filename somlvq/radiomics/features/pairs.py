@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from somlvq.lanes import add_product, keep_loops_rolled, kernel, load, store, where
 from somlvq.radiomics.features.lattice import BATCH, CHUNK, Lattice
-from somlvq.radiomics.kernel import add_product, at, cast, exact_kernel, kernel, load, store, where
+from somlvq.radiomics.kernel import at, cast, loose_kernel
 
 
 def pair_matrices(
@@ -29,7 +30,7 @@ def pair_matrices(
     return pairs, runs
 
 
-@exact_kernel
+@kernel
 def _tally(
     levels: NDArray[np.uint16],
     voxels: NDArray[np.uint32],
@@ -79,10 +80,11 @@ def _tally(
     return top - n_levels
 
 
-@kernel
+@loose_kernel
 def _unpack(
     tally: NDArray[np.uint32], pairs: NDArray[np.float64], runs: NDArray[np.float64]
 ) -> None:
+    keep_loops_rolled()
     n_steps, n_levels, longest = runs.shape
     for direction in range(n_steps):
         for row in range(n_levels):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from somlvq.radiomics.features.lattice import Lattice, directions
-from somlvq.radiomics.kernel import at, kernel
+from somlvq.radiomics.kernel import at, loose_kernel
 
 BLOCK = 4096
 
@@ -57,7 +57,7 @@ def _needed_links(still_axis: int | None) -> tuple[NDArray[np.uint8], NDArray[np
     return first, (needed ^ lowest).astype(np.uint16)
 
 
-@kernel
+@loose_kernel
 def _find_links(
     levels: NDArray[np.uint16],
     where: NDArray[np.uint32],
@@ -76,7 +76,7 @@ def _find_links(
                 links[at(here)] |= bit * (levels[at(here)] == levels[at(here - step)])
 
 
-@kernel
+@loose_kernel
 def _join(
     where: NDArray[np.uint32],
     steps: NDArray[np.intp],
@@ -124,7 +124,7 @@ def _join(
     return n_zones
 
 
-@kernel
+@loose_kernel
 def _count(
     roots: NDArray[np.uint32],
     levels: NDArray[np.uint16],

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from somlvq.lanes import add_product, kernel, load, store
 from somlvq.radiomics.filters.pointwise import Images
 from somlvq.radiomics.intensities import Intensities
-from somlvq.radiomics.kernel import add_product, at, cast, exact_kernel, load, store
+from somlvq.radiomics.kernel import at, cast
 from somlvq.radiomics.lines import DEPTH, LINES, flattened, turn, with_slack
 from somlvq.radiomics.region import Region, Setting
 
@@ -76,7 +77,7 @@ def _recursion(sigma: float, step: float, is_derivative: bool) -> NDArray[np.flo
     return np.array([*forward, *-feedback[1:], forward.sum() / feedback.sum()])
 
 
-@exact_kernel
+@kernel
 def _filter_lines(
     lines: NDArray[Any],
     recursion: NDArray[np.float64],
@@ -112,7 +113,7 @@ def _filter_lines(
         turn(rows, stop - start, out, first)
 
 
-@exact_kernel
+@kernel
 def _accumulate(
     values: NDArray[np.float32], places: NDArray[np.intp], weight: float, total: NDArray[np.float32]
 ) -> None:

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from somlvq.lanes import kernel
 from somlvq.radiomics.filters.pointwise import Images
 from somlvq.radiomics.intensities import Intensities
-from somlvq.radiomics.kernel import at, exact_kernel
+from somlvq.radiomics.kernel import at
 from somlvq.radiomics.region import Region, Setting
 
 BEHIND, AHEAD = 2, 3  # out[n] = Σ taps[k] · in[n + 3 − k]
@@ -78,7 +79,7 @@ def _last(window: NDArray[Any], taps: NDArray[Any]) -> Any:
     return sum(taps[k] * window[5 - k] for k in (2, 1, 0, 3, 4, 5))
 
 
-@exact_kernel
+@kernel
 def _convolve(source: NDArray[Any], taps: NDArray[Any], stride: int, out: NDArray[Any]) -> None:
     weights = taps[0], taps[1], taps[2], taps[3], taps[4], taps[5]
     for cell in range(len(source) - 5 * stride):
@@ -88,7 +89,7 @@ def _convolve(source: NDArray[Any], taps: NDArray[Any], stride: int, out: NDArra
         out[at(cell)] = total
 
 
-@exact_kernel
+@kernel
 def _convolve_at(
     source: NDArray[Any],
     taps: NDArray[Any],
