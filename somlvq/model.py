@@ -181,8 +181,9 @@ class SomLvqClassifier(ClassifierMixin, BaseEstimator):
     def explain(self, voxels: ArrayLike, label: Any = None) -> Explanation:
         """Split one tumour's score for `label` (by default, its prediction) among the neurons."""
         check_is_fitted(self)
-        neurons, hits, distance = self.mapper_.match(voxels)
-        activation = self.mapper_.maps_from_hits(hits)
+        mapper = self.mapper_
+        neurons, hits, distance = mapper.match(voxels)
+        activation = mapper.maps_from_hits(hits)
         classes = self.classes_.tolist()
         if label is None:
             label = self.classifier_.predict([activation])[0]
@@ -190,16 +191,9 @@ class SomLvqClassifier(ClassifierMixin, BaseEstimator):
             raise InputError(f"The model knows the classes {classes}; got {label!r}.")
         code = classes.index(label)
         shares, rival = self.lvq_.feature_shares(activation, code)
-        offset, novelty = -self.classifier_.cutoffs_[code], distance / self.mapper_.distance_limit_
+        offset, novelty = -float(self.classifier_.cutoffs_[code]), distance / mapper.distance_limit_
         return Explanation(
-            neurons,
-            hits,
-            activation,
-            classes[code],
-            classes[rival],
-            shares,
-            float(offset),
-            float(novelty),
+            neurons, hits, activation, classes[code], classes[rival], shares, offset, novelty
         )
 
     def _maps(self, X: Tumours) -> NDArray[np.float64]:

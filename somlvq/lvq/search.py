@@ -154,9 +154,10 @@ def _affordable(problem: _Problem) -> int:
     rule, rows = problem.rule, len(problem.maps)
     features = min(problem.maps.shape)
     prototypes = (int(problem.codes.max()) + 1) * rule.prototypes_per_class
-    descent = 150 if prototypes == 2 else 1_000  # More prototypes crease the cost.
+    # With over two prototypes, rows keep changing sides: LVQ1 cannot jump, and descent is slow.
+    jumping, descent = (min(rows, rule.epochs), 150) if prototypes == 2 else (rule.epochs, 1_000)
     passes = {
-        "lvq1": 3 * rows * (prototypes - 1),
+        "lvq1": 3 * jumping,
         "lvq2.1": 3 * rule.epochs,
         "glvq": descent,
         "gmlvq": descent * features,

@@ -17,6 +17,7 @@ from somlvq.settings.classifier import STUDY_STEPS, SomSettings, check_parameter
 Tumours = Sequence[ArrayLike]
 
 _BLOCK = 32_768  # Voxels converted to float64 at a time.
+_MOST_DRAWS = 1_000_000  # Longer training presents these again.
 _ERROR_SAMPLES = 5_000
 _NOVEL_DEVIATIONS = 5
 _NOVEL_RATIOS = 1.75, 3.0  # Bounds on the limit over the median: few tumours gauge spread poorly.
@@ -82,14 +83,14 @@ class ActivationMapper(TransformerMixin, BaseEstimator):
             samples = np.concatenate(list(_first_rows(tumours, som.n_steps)))
             self.mean_, self.scale_ = _moments(chain(_each(X, channels), extra))
         else:
-            rng, share = np.random.default_rng(som.random_state), -(-som.n_steps // len(X))
+            rng = np.random.default_rng(som.random_state)
+            share = -(-min(som.n_steps, _MOST_DRAWS) // len(X))
             samples = np.concatenate(list(_draws(tumours, share, rng)))
             self.mean_, self.scale_ = _moments(chain([samples], _draws(extra, share, rng)))
         samples = (samples - self.mean_) / self.scale_
         self.som_ = som.fit(samples)
-        self.topographic_error_ = som.topographic_error(
-            samples[:: -(-len(samples) // _ERROR_SAMPLES)]
-        )
+        stride = -(-len(samples) // _ERROR_SAMPLES)
+        self.topographic_error_ = som.topographic_error(samples[::stride])
         hits, self.training_distances_ = self._survey(X)
         self.quantization_error_ = float(self.training_distances_.mean())
         self.distance_limit_ = _distance_limit(self.training_distances_)

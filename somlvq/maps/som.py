@@ -88,7 +88,11 @@ class SelfOrganizingMap(BaseEstimator):
         check_parameters(SomSettings, self.get_params())
         samples = validate_data(self, X, dtype=[np.float64, np.float32], order="C")
         channels, ordered = samples.shape[1], self.recipe == "ordered"
-        weights, rows = self._random_start_and_order(samples)
+        if ordered:
+            rng = np.random.default_rng(self.random_state)
+            rows = rng.integers(len(samples), size=self.n_steps)
+        else:
+            weights, rows = self._minisoms_start_and_order(samples)
         if order is not None:
             rows = _shaped(np.asarray(order), rows.shape, "order")
         probe = samples.take(rows[:_CHUNK], axis=0).T.astype(np.float64, order="C")
@@ -185,14 +189,11 @@ class SelfOrganizingMap(BaseEstimator):
             self, X, reset=False, dtype=[np.float64, np.float32], ensure_all_finite=False
         )
 
-    def _random_start_and_order(self, samples: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    def _minisoms_start_and_order(self, samples: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         legacy = np.random.RandomState(self.random_state)
         weights = legacy.rand(*self.shape, samples.shape[1]) * 2 - 1
         weights /= np.linalg.norm(weights, axis=-1, keepdims=True)
-        if self.recipe == "minisom":
-            return weights, legacy.permutation(np.arange(self.n_steps) % len(samples))
-        rng = np.random.default_rng(self.random_state)
-        return weights, rng.integers(len(samples), size=self.n_steps)
+        return weights, legacy.permutation(np.arange(self.n_steps) % len(samples))
 
     def _trained(
         self,
