@@ -47,6 +47,11 @@ def write_seg(
     The file refers to the source images by their UIDs and holds no other detail of the patient.
     """
     headers = [_anonymous_header(source, patient_id) for source in sources]
+    if len({header.SeriesInstanceUID for header in headers}) > 1:
+        raise InputError(
+            f"The slices in {sources[0].parent} have different series UIDs, so no SEG can refer "
+            "to them. Export the series again with its UIDs, or leave out --dicom-seg."
+        )
     present = np.unique(labels[labels > 0])
     # Binary segments must be numbered from 1 without gaps.
     numbers = np.zeros(len(names) + 1, np.uint16)
@@ -90,8 +95,16 @@ def _anonymous_header(source: Path, patient_id: str) -> pydicom.Dataset:
         )
     header.SpecificCharacterSet = "ISO_IR 192"
     header.PatientID = patient_id
+    header.setdefault("SliceThickness")  # highdicom reads it, then uses our grid's spacing.
     for name in LEFT_EMPTY:
         setattr(header, name, None)
+    # Scanners repeat these in each frame of an enhanced file, but highdicom looks in the shared part.
+    if frames := header.get("PerFrameFunctionalGroupsSequence"):
+        shared = (header.get("SharedFunctionalGroupsSequence") or [pydicom.Dataset()])[0]
+        for name in ("PixelMeasuresSequence", "PlaneOrientationSequence"):
+            if name in frames[0]:
+                shared[name] = frames[0][name]
+        header.SharedFunctionalGroupsSequence = [shared]
     return header
 
 

@@ -128,6 +128,22 @@ def test_a_seg_holds_the_neurons_and_no_detail_of_the_patient(cohort, tmp_path):
     assert_array_equal(in_crop(grid.image(neurons)), cohort.neurons("A") + 1)
 
 
+@pytest.mark.parametrize(
+    ("tag", "code"), [("FrameOfReferenceUID", 2), ("SeriesInstanceUID", 2), ("SliceThickness", 0)]
+)
+def test_an_anonymisers_gaps_give_a_seg_or_a_reason(cohort, tmp_path, capsys, tag, code):
+    series = write_series(tmp_path / "dicom", Grid((22, 17, 9), np.diag([2.0, 2, 2, 1])))
+    for file in series.iterdir():
+        header = pydicom.dcmread(file)
+        del header[tag]
+        header.setdefault("SeriesInstanceUID", pydicom.uid.generate_uid())
+        header.save_as(file)
+    add_case(cohort, "A", series)
+
+    assert export(cohort, "--dicom-seg") == code
+    assert ("leave out --dicom-seg" in capsys.readouterr().err) == bool(code)
+
+
 def write_series(folder, grid):
     folder.mkdir()
     header = pydicom.Dataset()
@@ -147,9 +163,16 @@ def write_series(folder, grid):
 
 
 @pytest.mark.parametrize(
-    "series", ["prostate/ProstateX-0218/t2w", "prostate/ProstateX-0000/dwi_three_volumes::volume=1"]
+    "series",
+    [
+        "prostate/ProstateX-0218/t2w",
+        "prostate/ProstateX-0000/dwi_three_volumes::volume=1",
+        "formats/enhanced_mr/siemens_adc.dcm",
+        "formats/enhanced_mr/philips_fieldmap.dcm::volume=1",
+        "formats/compressed/jpeg2000",
+    ],
 )
-def test_a_seg_of_a_real_oblique_series_lies_where_the_nifti_does(shared, cohort, series):
+def test_a_seg_of_a_real_series_lies_where_the_nifti_does(shared, cohort, series):
     import highdicom
 
     add_case(cohort, "A", f"{shared}/data/{series}")

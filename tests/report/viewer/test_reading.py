@@ -64,8 +64,10 @@ def test_a_reader_calls_saves_and_is_scored_with_awkward_text(viewer, tmp_path, 
     viewer.wait_for(codes[1])
     page.reload()  # The reading is resumed.
     viewer.wait_for(codes[1])
-    page.keyboard.press("2" if key[codes[1]]["label"] == min(classes) else "1")  # The wrong one.
-    viewer.wait_for(codes[2])
+    wrong = "2" if key[codes[1]]["label"] == min(classes) else "1"
+    for _ in range(2):  # The key is held, which must call one case only.
+        page.keyboard.down(wrong)
+        viewer.wait_for(codes[2])
     with page.expect_download() as download:
         page.locator(".calls").get_by_role("button", name="Save calls").click()
     saved = download.value.path().read_text("utf-8-sig")
@@ -78,7 +80,7 @@ def test_a_reader_calls_saves_and_is_scored_with_awkward_text(viewer, tmp_path, 
     assert "1/2" in capsys.readouterr().out
     for text in (saved, (study / "readings/scores/readers.csv").read_text("utf-8-sig")):
         cells = [cell for row in csv.reader(text.splitlines(keepends=True)) for cell in row]
-        assert "'=1+1" in cells or '\'=Dr "A", B' in cells
+        assert '\'=Dr "A", B' in cells
         assert not [cell for cell in cells if cell.startswith("=")]
 
 

@@ -90,7 +90,7 @@ function start(mode) {
     const action = keys[event.key.length === 1 ? event.key.toLowerCase() : event.key];
     if (!action || event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select")) return;
     event.preventDefault();
-    action();
+    action(event);
   });
   window.addEventListener("hashchange", route);
   fill(document.body, mode.overview, page);

@@ -1,6 +1,6 @@
 // A case's panels on linked slices: what they show, and how they are laid out.
 
-const CONTOUR_COLOURS = { Tumour: "#ffe14d", Reference: "#4ee6a0" };
+const CONTOUR_COLOURS = { Tumour: "#ffe14d", Reference: "#00c060" };
 const UNDERLAY_WHITE = 140; // Faint colours would be lost on bright tissue.
 
 /** Phases of one series start on one window and keep it together, so that enhancement shows. */

@@ -74,10 +74,11 @@ function readingMode() {
     };
     const buttons = switcher("Make this call and go to the next case", cohort.classes, call);
     buttons.press(calls.made[record.subject]);
-    const hint = `${tally()}. Keys 1 to ${Math.min(cohort.classes.length, 9)} call too.`;
+    const hint = `${tally()}. The keys 1, 2 and so on call too.`;
     return {
       heading: el("section.calls", {}, el("h3", {}, "Your call"), buttons, el("p.hint", {}, hint), saveButton()),
-      keys: Object.fromEntries(cohort.classes.map((label, at) => [at + 1, () => call(label)])),
+      // A key that is held down must not call the next cases unseen.
+      keys: Object.fromEntries(cohort.classes.map((label, at) => [at + 1, ({ repeat }) => repeat || call(label)])),
     };
   }
 

@@ -4,6 +4,8 @@
 const CLASS_COLOURS = [[230, 159, 0], [86, 180, 233], [0, 158, 115], [204, 121, 167], [240, 228, 66], [213, 94, 0], [0, 114, 178]];
 const CLASS_ORDER = [...new Set([cohort.positive, ...cohort.classes])];
 const TRAINING_SUBJECTS = new Set(cohort.training.filter(({ shown }) => shown).map(({ subject }) => subject));
+// Neurons with the same words are one kind of tissue.
+const KINDS = [...new Set(cohort.neurons.words)].map((kind) => range(NEURONS).filter((neuron) => cohort.neurons.words[neuron] === kind));
 const LISTED = 3;
 const HOLLOW = "A hollow square counts because this tumour has little of that neuron.";
 
@@ -38,27 +40,21 @@ function verdict(record, reason) {
   );
 }
 
-/** The kinds of tissue that count most for one side. Neurons with the same words are one kind. */
-function strongestTissue(record, reason, sign, isScarce, choice) {
+/** The kinds of tissue that count most for one side. `excess` is below zero for scarce neurons. */
+function strongestTissue(record, reason, sign, excess, choice) {
   const { colours, words } = cohort.neurons;
   const push = (neurons) => sign * sum(neurons.map((neuron) => reason.shares[neuron]));
-  const byPush = (first, second) => push(second) - push(first);
-  const telling = range(NEURONS).map((neuron) => [neuron]).filter((one) => push(one) > 0).sort(byPush).flat();
-  const kinds = new Map();
-  for (const neuron of telling) {
-    const kind = `${isScarce(neuron)} ${words[neuron]}`;
-    kinds.set(kind, [...(kinds.get(kind) ?? []), neuron]);
-  }
-  const rows = [...kinds.values()].sort(byPush).slice(0, LISTED).map((neurons) => {
-    const [first] = neurons;
-    const amount = !isScarce(first) ? "Much" : neurons.some((neuron) => record.map[neuron]) ? "Little" : "None";
-    const text = el("span", {}, el("b", {}, `${amount}: `), words[first]);
-    const parts = [swatch(colours[first]), text, el("span.hint", {}, share(push(neurons)))];
+  const telling = KINDS.filter((neurons) => push(neurons) > 0).sort((first, second) => push(second) - push(first));
+  const rows = telling.slice(0, LISTED).map((neurons) => {
+    const chief = neurons.reduce((best, neuron) => (push([neuron]) > push([best]) ? neuron : best));
+    const amount = sum(neurons.map(excess)) >= 0 ? "Much" : neurons.some((neuron) => record.map[neuron]) ? "Little" : "None";
+    const text = el("span", {}, el("b", {}, `${amount}: `), words[chief]);
+    const parts = [swatch(colours[chief]), text, el("span.hint", {}, share(push(neurons)))];
     const title = `Light up neuron ${neurons.map((neuron) => neuron + 1).join(", ")}`;
     return button(parts, title, (event) => choice.pick(neurons, event));
   });
   const label = className(sign > 0 ? reason.towards : reason.against);
-  return el("section.reasons", {}, el("h3", {}, "For", label, el("span.hint", {}, `${share(push(telling))} in all`)), rows);
+  return el("section.reasons", {}, el("h3", {}, "For", label, el("span.hint", {}, `${share(push(telling.flat()))} in all`)), rows);
 }
 
 /** How the shares add up, which is not to the score above when that was cross-validated. */
@@ -83,7 +79,7 @@ function mostSimilar(record) {
   const card = (tumour) => {
     const shown = tumour.shown && RECORDS.get(tumour.subject);
     const link = shown ? { href: caseAddress(shown) } : {};
-    const captions = [el("span.name", {}, tumour.subject), el("span.hint", {}, `distance ${rounded(tumour.distance)}`)];
+    const captions = [el("span.name", {}, tumour.subject), el("span.hint", {}, `${rounded(tumour.distance)} away`)];
     return el("a", { ...link, title: tumour.subject }, shown && preview(shown), thumbnail(tumour.map), captions);
   };
   return CLASS_ORDER.map((label) => {
@@ -97,7 +93,8 @@ function reasonParts(record, { reason }, choice) {
   const { shares, towards, against } = reason;
   const [own, rival] = [towards, against].map(classMap);
   // A neuron also counts by being scarce: the tumour has less of it than the classes' midpoint.
-  const isScarce = (neuron) => record.map[neuron] < (own[neuron] + rival[neuron]) / 2;
+  const excess = (neuron) => record.map[neuron] - (own[neuron] + rival[neuron]) / 2;
+  const isScarce = (neuron) => excess(neuron) < 0;
   const cells = signedCells(shares, classColour(towards), classColour(against), isScarce);
   const push = (neurons) => {
     const total = sum(neurons.map((neuron) => shares[neuron]));
@@ -118,7 +115,7 @@ function reasonParts(record, { reason }, choice) {
       readout: (neuron) => push([neuron]),
     },
     facts: (neurons) => [`Counts ${push(neurons)}${neurons.every(isScarce) ? ", by being scarce" : ""}`],
-    below: [[1, -1].map((sign) => strongestTissue(record, reason, sign, isScarce, choice)), balance(record, reason)],
+    below: [[1, -1].map((sign) => strongestTissue(record, reason, sign, excess, choice)), balance(record, reason)],
     beside: mostSimilar(record),
   };
 }
