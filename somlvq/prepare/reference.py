@@ -17,7 +17,8 @@ from somlvq.prepared import MARGIN_MM, ChannelFit, Crop
 from somlvq.settings.preparation import CalibrationSettings
 
 PLACE = "the reference tissue"
-SEED_CUBE_MM = 30.0  # the region that is fitted to carry a seed to another channel
+SEED_CUBE_MM = 50.0  # the region that is fitted to carry a seed to another channel
+SEED_SLACK_MM = 8.0  # between a seed and its region, which keeps off a tissue's rim
 LEAST_COVERED = 0.5
 TRIFLING_SHARE = 0.1  # of a region, that may be uncovered, blank or tumour without remark
 MOST_SKEW = 0.15  # between mean and median, in one tissue
@@ -73,9 +74,12 @@ class Reference:
         )
         if home in self.fits and self.fits[home].stops:
             blamed = self._fitter.answerable(placed_on, home)
-            return grown.region, fit_finding(scans, blamed, self.fits[home], "the reference seed")
+            fault = fit_finding(scans, blamed, self.fits[home], "the reference seed")
+            return grown.region, replace(fault, message=f"{fault.message} Or move the seed.")
         if grown.fault:
             return grown.region, Problem(subject.id, "reference_seed", f"On {home}, {grown.fault}")
+        if grown.remark:
+            self._remark("reference_seed", f"On {home}, {grown.remark}")
         return grown.region, None
 
     def _measure(self, region: sitk.Image, channels: tuple[str, ...]) -> None:
@@ -88,6 +92,9 @@ class Reference:
             if channel != home:
                 self.fits[channel] = self._fit(home, channel, contour)
                 matrices[channel] = self.fits[channel].matrix
+
+        if self._is_grown and not self.faults and home in self.fits:
+            self._confirm_seed(matrices[scans.reference_drawn_on] @ box.affine, mask, channels)
 
         values = box.sample_all(map(scans.image, channels), [matrices[name] for name in channels])
         for channel, sampled in zip(channels, values, strict=True):
@@ -103,6 +110,23 @@ class Reference:
             self._remark("reference", f"The region holds only {count} voxels; its mean is noisy.")
         if (shared := self._tumour_in(box)[mask].mean()) > TRIFLING_SHARE:
             self._remark("reference", f"{shared:.0%} of the region lies inside the tumour.")
+
+    def _confirm_seed(
+        self, to_placed_on: Matrix, mask: NDArray[np.bool_], channels: tuple[str, ...]
+    ) -> None:
+        """Carry the region back to the seed by its own fit, which is surer than the seed's."""
+        scans, home = self._scans, self._home
+        points = moved(to_placed_on, np.argwhere(mask)[:, ::-1])
+        distance = np.linalg.norm(points - np.array(scans.seed()), axis=1).min()
+        if distance > SEED_SLACK_MM:
+            message = (
+                f"On {home}, the region grew {distance:.0f} mm away from the seed. Place the seed "
+                f"on {home} and say so in reference_drawn_on, or give a reference mask."
+            )
+            fault = Problem(scans.subject.id, "reference_seed", message)
+            self.faults = dict.fromkeys(channels, fault)
+        elif self.fits[home].verdict == "doubtful":
+            del self.fits[home]  # that doubt is settled
 
     def _read(self, channel: str, inside: NDArray[np.float32]) -> None:
         scans, subject, column = self._scans, self._scans.subject, f"image_{channel}"

@@ -12,6 +12,7 @@ import SimpleITK as sitk
 from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
+from somlvq.io.grid import bounding_box
 from somlvq.prepare.cohort import MAD_TO_DEVIATION
 from somlvq.prepare.grids import Box
 
@@ -19,6 +20,7 @@ FEWEST_VOXELS = 30
 KIDNEY_LIMITS_MM = np.array([150.0, 85.0, 70.0])  # longest axis first; generous for an adult
 KIDNEY_LIMIT_ML = 300.0
 LEAST_CORTEX_ML = 5.0
+THICKEST_CORTEX_MM = 12.0
 SAMPLE_RADIUS_MM = 25.0  # muscle and liver have no size to keep to, so a ball of them is taken
 LEAST_SAMPLE_ML = 1.0
 
@@ -43,6 +45,7 @@ class Grown:
 
     region: sitk.Image | None
     fault: str | None
+    remark: str | None = None
 
 
 def grow(
@@ -74,7 +77,14 @@ def grow(
     if np.isnan(field.values[field.seed]):
         return Grown(None, "the seed lies in the tumour, or where the image has no data. Move it.")
     mask, fault = _cortex(field, arterial) if cortex else _sample(field)
-    return Grown(field.box.image(mask) if mask.any() else None, fault)
+    remark = None
+    if cortex and not fault and (mm := field.thickness_mm(mask)) > THICKEST_CORTEX_MM:
+        remark = (
+            f"the region grown from the seed is about {mm:.0f} mm thick, which cortex is not. It "
+            "may take in the medulla, or be the spleen. Check its picture; [calibration] "
+            "seed_channel should name the arterial phase."
+        )
+    return Grown(field.box.image(mask) if mask.any() else None, fault, remark)
 
 
 class _Field:
@@ -91,8 +101,19 @@ class _Field:
             self.values[ndimage.maximum_filter(barred(self.box), 3)] = np.nan
         index = np.rint(self.box.index_of(seed))[::-1]
         self.seed = tuple(np.clip(index, 0, np.subtract(self.box.shape, 1)).astype(int))
-        context = self.values[self.ball(CONTEXT_RADIUS_MM)]
-        self.contrast = float(np.ptp(np.percentile(context, (2, 98)))) if context.size else 0.0
+        self.contrast = self._contrast()
+
+    def _contrast(self) -> float:
+        """The range of values round the seed, by which the window is sized."""
+        near = self.ball(CONTEXT_RADIUS_MM)
+        pairs = near[..., 1:] & near[..., :-1]
+        if not pairs.any():
+            return 0.0
+        steps = np.abs(self.values[..., 1:][pairs] - self.values[..., :-1][pairs])
+        noise = MAD_TO_DEVIATION * np.median(steps) / 2**0.5
+        # Deep in one tissue the only contrast is noise, and the window must still hold that.
+        least = WINDOW_DEVIATIONS * noise / WINDOW_SHARES[1]
+        return float(max(np.ptp(np.percentile(self.values[near], (2, 98))), least))
 
     def ball(self, radius_mm: float) -> Mask:
         """The voxels with data near the seed; never fewer than its own and its neighbours."""
@@ -139,6 +160,12 @@ class _Field:
             return np.zeros(3)
         _, axes = np.linalg.eigh(np.cov(points.T))
         return np.sort(np.ptp(np.percentile(points @ axes, (0.1, 99.9), axis=0), axis=0))[::-1]
+
+    def thickness_mm(self, region: Mask) -> float:
+        """The thickness of a slab whose voxels lie as deep, on average, as the region's."""
+        padded = np.pad(region[bounding_box(region)], 1)
+        depths = ndimage.distance_transform_edt(padded, self.box.spacing[::-1])[padded]
+        return 4 * float(depths.mean()) - 2 * float(self.box.spacing.min())
 
     def outgrows_a_kidney(self, region: Mask) -> bool:
         too_large = self.volume_ml(region) > KIDNEY_LIMIT_ML
@@ -203,11 +230,6 @@ def _has_brighter_rim(field: _Field, region: Mask) -> bool:
 def _sample(field: _Field) -> tuple[Mask, str | None]:
     start = field.ball(SEED_RADIUS_MM)
     field.values[~field.ball(SAMPLE_RADIUS_MM)] = np.nan
-    # Deep in one tissue the only contrast is noise, and the window must still hold that.
-    steps = np.abs(np.diff(field.values))
-    steps = steps[np.isfinite(steps)]
-    noise = MAD_TO_DEVIATION * float(np.median(steps)) / 2**0.5 if steps.size else 0.0
-    field.contrast = max(field.contrast, WINDOW_DEVIATIONS * noise / WINDOW_SHARES[1])
     region, _, _ = field.settle(start, float(np.median(field.values[start])), SUPPORTS[0])
     # Its outermost voxels are part fat on other channels.
     region &= _neighbours(region) >= 22

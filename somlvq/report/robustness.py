@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from somlvq.evaluate.robustness import GIVEN_NUMBER_ERROR, TOGETHER
-from somlvq.report.parts import COLOURS, Block, Bullets, Figure, Section, Table, show_proportion
+from somlvq.report.parts import (
+    COLOURS,
+    Block,
+    Bullets,
+    Figure,
+    Section,
+    Table,
+    show_proportion,
+    synthetic_caution,
+)
 
 if TYPE_CHECKING:
     import matplotlib.axes
@@ -29,6 +38,7 @@ def robustness_verdict(results: Mapping[str, Any]) -> list[str]:
         *lines,
         f"The median undisturbed score is {results['median_score']:.2g}. The model was developed "
         "on these tumours, so new ones will lie nearer its boundary and flip more often.",
+        *synthetic_caution(row["subject"] for row in results["subjects"]),
     ]
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -6,6 +8,7 @@ from somlvq.errors import InputError
 from somlvq.io.grid import moved
 from somlvq.phantom.anatomy import Kidney, Organ
 from somlvq.phantom.shapes import pose
+from somlvq.prepare.fits import Fitter
 from tests.prepare.patients import aligned, calibrated
 
 PAIR = ["t2w", "t1w"]
@@ -55,14 +58,18 @@ def test_a_seed_placed_on_any_channel_finds_the_cortex(patient, channel):
     assert 30 < alignment.reference_ml < 120
 
 
-def test_cortex_on_the_side_of_the_tumour_keeps_clear_of_it(patient):
+def tumour_side_cortex(patient):
     kidney = next(
         part
         for part in patient.abdomen.parts
         if isinstance(part, Kidney) and part.carrier == "tumour"
     )
     points = [kidney.point_in_cortex(turn, 0) for turn in (-1.2, 1.2)]
-    behind = max(points, key=lambda point: point[1])
+    return max(points, key=lambda point: point[1])  # the tumour lies in front
+
+
+def test_cortex_on_the_side_of_the_tumour_keeps_clear_of_it(patient):
+    behind = tumour_side_cortex(patient)
     alignment, _ = aligned(seeded(patient, behind, reference_tissue="same-side cortex"), PAIR)
 
     assert_cortex_means(patient, alignment)
@@ -80,6 +87,21 @@ def test_muscle_serves_as_the_reference(patient):
     for column, channel in enumerate(PAIR):
         expected = patient.abdomen.signal["muscle"][column] * patient.series[channel].gain
         assert alignment.reference_means[channel] == pytest.approx(expected, rel=0.08)
+
+
+def test_a_seed_carried_into_another_organ_is_noticed(patient, monkeypatch):
+    seed = patient.abdomen.reference.point_in_cortex(0, 0)
+    fit, astray = Fitter.round_reference, pose(tumour_side_cortex(patient) - seed)
+
+    def misled(self, base, *others):
+        found = fit(self, base, *others)
+        return replace(found, matrix=patient.motion("art") @ astray) if base == "t2w" else found
+
+    monkeypatch.setattr(Fitter, "round_reference", misled)
+    subject = seeded(patient, seed)
+
+    with pytest.raises(InputError, match="mm away from the seed"):
+        calibrated(subject, *aligned(subject, PAIR))
 
 
 def test_a_seed_in_the_tumour_is_refused(patient):

@@ -38,7 +38,7 @@ def test_twenty_seeds_in_a_noisy_shaded_cortex_agree(patient):
     means = []
     for index in rng.choice(np.argwhere(cortex)[:, ::-1], 20):
         grown = grow(image, moved(grid.affine, index), arterial=True)
-        assert grown.fault is None
+        assert (grown.fault, grown.remark) == (None, None)
         assert inside(grown.region, near).mean() > 0.97
         means.append(inside(grown.region, image).mean())
 
@@ -56,6 +56,13 @@ def test_a_seed_in_the_medulla_is_not_taken_for_cortex(patient):
     grown = grow(patient.images["art"], moved(series.grid.index_to_frame, index), arterial=True)
 
     assert "into the bright cortex" in grown.fault
+
+
+def test_a_seed_in_the_spleen_is_remarked_on(patient):
+    spleen = patient.abdomen.parts[1]
+    seed = moved(patient.motion("art", spleen.carrier), spleen.pose[:3, 3])
+
+    assert "or be the spleen" in grow(patient.images["art"], seed, arterial=True).remark
 
 
 @pytest.mark.parametrize(("radius_mm", "fault"), [(6, "too small"), (25, None), (60, "leaked")])

@@ -63,7 +63,7 @@ def subject_picture(alignment: Alignment, crops: Crops, kind: str = "jpeg") -> b
     for row, channel in enumerate(alignment.channels):
         y = top + row * (TILE + LINE)
         status, colour = _status(alignment.fits.get(channel))
-        write(GAP, y, f"{channel}: {status or 'fixed'}", colour)
+        write(GAP, y, f"{channel}: {status or 'not moved'}", colour)
         if crops.reference is not None:
             write(GAP + 4 * pitch, y, *_reference_status(alignment, channel))
         for column, tiles in enumerate(columns):
@@ -83,9 +83,9 @@ def _status(fit: ChannelFit | None) -> tuple[str, Colour]:
 
 def _reference_status(alignment: Alignment, channel: str) -> tuple[str, Colour]:
     status, colour = _status(alignment.reference_fits.get(channel))
-    if channel not in alignment.reference_means:
-        return f"no mean can be trusted  {status}", FAILURE
-    return f"mean {alignment.reference_means[channel]:.4g}  {status}", colour
+    mean = alignment.reference_means.get(channel)
+    text = "no mean can be trusted" if mean is None else f"mean {mean:.4g}"
+    return f"{text} ({status})" if status else text, FAILURE if mean is None else colour
 
 
 def _window(values: NDArray[np.float32] | Sequence[NDArray[np.float32]]) -> tuple[float, float]:
