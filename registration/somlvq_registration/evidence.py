@@ -9,6 +9,7 @@ from somlvq_registration.transforms import Array
 
 PROBE = 0.55  # of the patches' scale, to either side, for the curvature
 LEAST_SCATTER = 0.1  # of a block's mean score; a few blocks that happen to agree prove little
+CAUTION = 3.0  # by how much a peak that is mere luck may scatter more than wrong transforms do
 FEWEST_PATCHES = 8
 MOST_MM = 10.0
 
@@ -22,7 +23,7 @@ class Lead(NamedTuple):
 
 def above_chance(peak: Peak, weights: Array | float = 1.0) -> Lead:
     """The lead over plainly wrong transforms, among all patches or those given `weights`."""
-    chance, known = peak.chance
+    chance, known, _ = peak.chance
     return _lead(peak, peak.comparison.scores - chance, peak.weights * known * weights)
 
 
@@ -54,9 +55,15 @@ def _lead(peak: Peak, differences: Array, weights: Array) -> Lead:
     if np.count_nonzero(weights) < FEWEST_PATCHES:
         return Lead(0.0, 0.0)
     mean = float(weights @ differences / weights.sum())
-    scatter = np.bincount(peak.patches.blocks, weights * (differences - mean))
-    least = LEAST_SCATTER * np.bincount(peak.patches.blocks, weights)
-    return Lead(mean, float(mean * weights.sum() / np.sqrt(scatter @ scatter + least @ least)))
+
+    def scatter(values: Array) -> float:
+        by_block = np.bincount(peak.patches.blocks, weights * values)
+        return float(by_block @ by_block)
+
+    # A lead held by a few blocks, such as a lone lesion's, scatters widely and is still no chance.
+    by_chance = CAUTION * np.mean([scatter(each) for each in peak.chance.deviations])
+    variance = min(scatter(differences - mean), by_chance) + scatter(np.full(1, LEAST_SCATTER))
+    return Lead(mean, float(mean * weights.sum() / variance**0.5))
 
 
 def _measured_curvatures(peak: Peak) -> Array:

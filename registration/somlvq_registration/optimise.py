@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,14 @@ STRAIN = _STRETCH @ _STRETCH.T / 4  # the squared strain of a small motion, as a
 # In units of the patches' scale, along their axes. Two stay within even a single slice.
 WRONG_SHIFTS = np.array([[5, 5, 0], [-5, -5, 0], [4, -4, 4], [-4, 4, -4]])
 FEWEST_PATCHES = 4
+
+
+class Chance(NamedTuple):
+    """How each patch scores at some plainly wrong transforms."""
+
+    mean: Array
+    known: Array  # 1 where any of them has data
+    deviations: Array  # a row for each
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,14 +56,12 @@ class Peak:
         return max(0.0, float(score)) * self.coverage**0.3
 
     @cached_property
-    def chance(self) -> tuple[Array, Array]:
-        """Each patch's mean score at some plainly wrong transforms, and 1 where that is known."""
-        wrong = [
-            self.shifted(shift) for shift in WRONG_SHIFTS @ self.patches.axes * self.patches.scale
-        ]
-        counts = np.sum([each.covered for each in wrong], axis=0)
-        total = np.sum([each.scores for each in wrong], axis=0)
-        return total / np.maximum(counts, 1), np.minimum(counts, 1)
+    def chance(self) -> Chance:
+        wrong = [self.shifted(s) for s in WRONG_SHIFTS @ self.patches.axes * self.patches.scale]
+        scores, covered = np.array([(each.scores, each.covered) for each in wrong]).swapaxes(0, 1)
+        counts = covered.sum(axis=0)
+        mean = scores.sum(axis=0) / np.maximum(counts, 1)
+        return Chance(mean, np.minimum(counts, 1), (scores - mean) * covered)
 
     def shifted(self, shift: Array) -> Comparison:
         return self.patches.compare(self.moving, self.matrix @ translation(shift))

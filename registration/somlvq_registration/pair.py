@@ -68,7 +68,9 @@ class Pair:
         found = quick_fit(region, self._moving, self._whole.rough if given is None else given)
         if not found.figures.is_firm:
             starts = self._whole.candidates if given is None else [given]
-            found = thorough_fit(region, self._moving, starts, IDENTITY if given is None else given)
+            found = thorough_fit(
+                region.near, self._moving, starts, IDENTITY if given is None else given
+            )
         findings = found.figures.findings()
         if worst(findings) == "failed" or not (slide := find_slide(found)):
             return found, findings

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 
 from somlvq_registration.kernels import CAP, FLAT, Floats, Indices, explain
 from somlvq_registration.transforms import IDENTITY, Array, apply
@@ -18,7 +18,7 @@ from somlvq_registration.volume import Volume, whole
 Weight = Callable[[Array], Array]
 
 SIDE, DEPTH = 4, 2  # samples along a patch's sides and across it
-SURPLUS = 1.5  # places tried for each patch kept
+SURPLUS = 1.15  # places tried for each patch kept
 BLOCK = 7.0  # the side of a block, in units of the patches' scale
 SYMMETRIC = np.array([5, 6, 7, 6, 8, 9, 7, 9, 10])  # the kernel's rows, as a 3×3 matrix
 
@@ -79,7 +79,7 @@ def lay_patches(
     resolution: Array | float,
     count: int,
     weight: Weight,
-    off_lattice: ArrayLike = False,
+    off_lattice: NDArray[np.bool_] | bool = False,
 ) -> Patches:
     """Spread at most `count` patches over the parts of a box that have weight and structure.
 
@@ -132,4 +132,4 @@ def _basis(centred: Floats) -> Floats:
 def _even_places() -> Array:
     """A Kronecker sequence: points in the unit cube, every leading run of them evenly spread."""
     root = 1.2207440846057596  # of x⁴ = x + 1
-    return (0.5 + np.arange(16384)[:, None] * root ** -np.arange(1.0, 4.0)) % 1
+    return np.asarray((0.5 + np.arange(16384)[:, None] * root ** -np.arange(1.0, 4.0)) % 1, float)

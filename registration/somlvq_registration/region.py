@@ -1,7 +1,7 @@
 """A target in the fixed image, and the patches by which the tissue round it is compared."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -27,17 +27,27 @@ FINE = Level(1.2, 900, 0.7)
 MIDDLE = Level(2.4, 1000, 2.0)
 DENSE = Level(1.2, 3000, 2.0)
 
-FADE_MM = 20.0  # this far beyond the target, a patch's weight has fallen to 1/e
-MARGIN_MM = 18.0
-LEAST_RADIUS_MM = 36.0
-TIGHT = 0.15  # the share of these lengths that is left when the target is fitted alone
+
+@dataclass(frozen=True)
+class Surroundings:
+    """How much of the tissue round a target is compared. Lengths are in millimetres."""
+
+    fade: float  # this far beyond the target, a patch's weight has fallen to 1/e
+    margin: float  # and this far, to nothing
+    least_radius: float
+    coarse_resolution: float = COARSE.resolution_mm
+
+
+WIDE = Surroundings(28.0, 26.0, 36.0)  # the most exact where tissue moves as one
+NEAR = Surroundings(20.0, 18.0, 36.0)  # the steadier where it does not
+NONE = Surroundings(3.0, 7.0, 14.0, coarse_resolution=2.5)
 
 
 class Region:
     """A target, such as a tumour, with the tissue round it. Made by `FixedImage.region`."""
 
-    def __init__(self, fixed: Volume, target: Array, surroundings: float = 1.0) -> None:
-        self._fixed, self._target, self._fade_mm = fixed, target, FADE_MM * surroundings
+    def __init__(self, fixed: Volume, target: Array, round_it: Surroundings = WIDE) -> None:
+        self._fixed, self._target, self._fade_mm = fixed, target, round_it.fade
         self._patches: dict[tuple[object, ...], Patches] = {}
         self.points = target[spread(len(target), 100)]  # at which errors are measured
         self._centre = target.mean(axis=0)
@@ -45,9 +55,7 @@ class Region:
         variances, self._axes = np.linalg.eigh(offsets.T @ offsets / len(target))
         # A solid ellipsoid's variance along an axis is a fifth of that semi-axis squared.
         self._radii = np.maximum(np.sqrt(5 * np.abs(variances)), self._fade_mm / 2)
-        self._outer_radii = np.maximum(
-            self._radii + MARGIN_MM * surroundings**0.5, LEAST_RADIUS_MM * surroundings**0.5
-        )
+        self._outer_radii = np.maximum(self._radii + round_it.margin, round_it.least_radius)
         half = np.linalg.norm(fixed.to_index[:3, :3] @ self._axes * self._outer_radii, axis=1)
         corners = apply(fixed.to_index, self._centre) + CORNERS * half
         corners = np.clip(corners, -0.5, fixed.size - 0.5)
@@ -55,25 +63,29 @@ class Region:
         # A large region is looked at more coarsely, which bounds the work.
         volume = float(np.prod((corners[-1] - corners[0]) * fixed.spacing))
         self._coarsening = max(1.0, volume ** (1 / 3) / 100)
-        self._coarse_mm = COARSE.resolution_mm * self._coarsening * surroundings**0.25
+        self._coarse_mm = round_it.coarse_resolution * self._coarsening
+
+    @cached_property
+    def near(self) -> "Region":
+        """The same target with less of its surroundings."""
+        return Region(self._fixed, self._target, NEAR)
 
     @cached_property
     def tight(self) -> "Region":
         """The same target with next to no surroundings."""
-        return Region(self._fixed, self._target, TIGHT)
+        return Region(self._fixed, self._target, NONE)
 
-    def weight(self, points: Array, widening: float = 1.0) -> Array:
+    def weight(self, points: Array) -> Array:
         """1 on the target, fading beyond it, and 0 outside the ellipsoid that is compared."""
         squares = ((points - self._centre) @ self._axes) ** 2
         radius = np.sqrt(np.maximum(squares @ self._radii**-2, 1))
         beyond_squared = squares @ np.ones(3) * (1 - 1 / radius) ** 2
         within = np.clip((1 - squares @ self._outer_radii**-2) / 0.15, 0, 1)
-        return np.exp(-beyond_squared / (self._fade_mm * widening) ** 2) * within
+        return np.exp(-beyond_squared / self._fade_mm**2) * within
 
     @cached_property
     def template(self) -> Template:
-        weight = partial(self.weight, widening=1.4)
-        return make_template(self._blurred, self._box, self._coarse_mm, weight)
+        return make_template(self._blurred, self._box, self._coarse_mm, self.weight)
 
     def patches(self, level: Level, moving: Volume) -> Patches:
         """Patches no sharper, along any axis, than the moving image can answer."""

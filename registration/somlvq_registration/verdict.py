@@ -11,7 +11,7 @@ LEAST_EVIDENCE, AMPLE_EVIDENCE = 4.0, 8.0
 MOST_UNCERTAINTY_MM = 1.1
 MOST_RIVAL = 0.92
 LEAST_COVERAGE, AMPLE_COVERAGE = 0.05, 0.5
-MOST_STRETCH = 0.2
+MOST_STRETCH = 0.16
 MOST_DEGREES = 35.0
 NEAR_MM, FAR_MM = 2.0, 15.0
 
@@ -35,11 +35,17 @@ class Figures:
         clear = self.match > AMPLE_MATCH and self.evidence > 10 and self.rival < 0.85
         return clear and self.uncertainty_mm < 0.9 and not self.findings()
 
+    @property
+    def _least_evidence(self) -> float:
+        """A weak peak is believed if it agrees with the headers or stands well above all others."""
+        if self.shift_mm < 3 or 0 < self.rival < 0.6:
+            return 3.0
+        return 7.5 if self.rival > 0.8 else LEAST_EVIDENCE
+
     def findings(self) -> list[Finding]:
         if self.coverage < LEAST_COVERAGE:
             return [("failed", "No part of the moving image was found to show the region.")]
-        # A weak peak is believed only if it stands alone.
-        if self.evidence < LEAST_EVIDENCE * (1.5 if self.rival > 0.8 else 1):
+        if self.evidence < self._least_evidence:
             reason = (
                 "The images match no better than chance round the region (evidence "
                 f"{self.evidence:.1f}; a sound fit has {AMPLE_EVIDENCE:g} or more). They may show "

@@ -113,3 +113,16 @@ def test_the_rigid_method_is_rigid():
     fit = register(FIXED, moving_scan(OBLIQUE, truth), MASK, method="rigid")
     assert_recovers(fit, truth)
     np.testing.assert_allclose(fit.matrix[:3, :3] @ fit.matrix[:3, :3].T, np.eye(3), atol=1e-12)
+
+
+@pytest.mark.parametrize("shift", [0, 3])
+def test_a_lone_lesion_in_plain_noise_is_enough(shift):
+    on, rng = grid((24, 24, 12), (1, 1, 3)), np.random.default_rng(0)
+
+    def lesion(x, contrast):
+        inside = np.linalg.norm(scenes.points_of(on) - (x, 0, 0), axis=-1) < 6
+        return like(on, 3 + contrast * inside + rng.normal(0, 0.1, inside.shape))
+
+    fit = register(lesion(0, 1), lesion(shift, -1), scenes.ball(on, 6))
+    assert fit.verdict != "failed"
+    np.testing.assert_allclose(fit.matrix[:3, 3], (shift, 0, 0), atol=0.3)
