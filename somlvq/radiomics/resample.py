@@ -13,6 +13,8 @@ from somlvq.radiomics.intensities import Intensities, Normalisation
 from somlvq.radiomics.region import Region, Setting
 from somlvq.radiomics.spline import Reader, sample_affine, sample_on_axes
 
+FORGOTTEN = 48  # voxels, beyond which no interpolator carries even a last bit
+
 
 def intensities_on(
     region: Region, image: sitk.Image, setting: Setting, matrix: Matrix | None = None
@@ -85,8 +87,14 @@ def _by_simpleitk(
     interpolator: int,
     matrix: Matrix | None,
 ) -> NDArray[Any]:
-    prepared = sitk.GetImageFromArray(source.read(...))
-    prepared.CopyInformation(image)
+    # Only the far sides are cut off: another origin would change SimpleITK's rounding.
+    index_map = grid.index_map(image, matrix)
+    farthest = index_map[:, 3] + (index_map[:, :3] * grid.shape).clip(0).sum(axis=1)
+    kept = tuple(slice(max(int(place), 0) + FORGOTTEN) for place in farthest)
+    prepared = sitk.GetImageFromArray(source.read(kept))
+    prepared.SetOrigin(image.GetOrigin())
+    prepared.SetSpacing(image.GetSpacing())
+    prepared.SetDirection(image.GetDirection())
     if matrix is None:
         return grid.resample(prepared, interpolator)
     return grid.resample(

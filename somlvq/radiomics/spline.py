@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from somlvq.lanes import add_product, full, kernel, lane_sum, load, store
+from somlvq.lanes import add_product, full, keep_loops_rolled, kernel, lane_sum, load, store
 from somlvq.radiomics.intensities import Slices
 from somlvq.radiomics.lines import DEPTH, LINES, flattened, turn, with_slack
 
@@ -106,6 +106,7 @@ def _filter_lines(
     samples: NDArray[np.float64],
     out: NDArray[np.float64],
 ) -> None:
+    keep_loops_rolled()
     n, n_lines = lines.shape
     for first in range(0, n_lines, LINES):
         latest = full(0.0, LINES)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from somlvq.lanes import kernel
+from somlvq.lanes import keep_loops_rolled, kernel
 from somlvq.radiomics.features.emphasis import emphasis_features
 from somlvq.radiomics.features.glcm import glcm_features
 from somlvq.radiomics.features.lattice import Lattice
@@ -75,6 +75,7 @@ def _merged(
 @kernel
 def _average(rows: Matrices, out: NDArray[np.float64]) -> None:
     """Each column's mean, leaving out NaN."""
+    keep_loops_rolled()
     for column in range(len(out)):
         total = n = 0.0
         for row in range(len(rows)):

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from somlvq.lanes import keep_loops_rolled
 from somlvq.radiomics.kernel import at, loose_kernel
 
 
@@ -75,6 +76,7 @@ def _moments(values: NDArray[np.float64]) -> tuple[float, float, float, float, f
 
 @loose_kernel
 def _diversity(histogram: NDArray[np.float64], n: int) -> tuple[float, float]:
+    keep_loops_rolled()
     entropy = uniformity = 0.0
     for level in range(len(histogram)):
         share = histogram[level] / n

@@ -48,6 +48,9 @@ class Lattice:
         self.where = self.member.nonzero()[0].astype(np.uint32)
         self.chunks = self.member.view(f"u{CHUNK}").nonzero()[0] * CHUNK
         self.levels = np.zeros(len(self.member), np.uint16)
+        # Scratch that every image reuses: fresh pages cost a large tumour as much as its zones.
+        self.short_scratch = np.empty(len(self.member), np.uint16)
+        self.long_scratch = np.empty((3, len(self.member)), np.uint32)
         self.moves = directions(distances, still_axis)
         self.unit_moves = directions((1,), still_axis)
         self.steps = self.moves @ padded.strides

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from somlvq.lanes import kernel
+from somlvq.lanes import keep_loops_rolled, kernel
 from somlvq.radiomics.kernel import at
 
 
@@ -36,6 +36,7 @@ def assign_levels(
     levels: NDArray[np.uint16],
 ) -> None:
     """Write at `where` the number of edges at or below each sample."""
+    keep_loops_rolled()
     first, last = edges[0], len(edges) - 1
     per_unit = (last - 1) / (edges[last - 1] - first) if edges[last - 1] > first else 0.0
     for voxel in range(len(samples)):

@@ -22,7 +22,7 @@ def pair_matrices(
     """
     side = max(lattice.shape)
     tally = np.zeros((len(steps), n_levels + 1, n_levels + side + 2), np.uint32)
-    work = np.empty(len(lattice.levels), np.uint16), np.empty(BATCH * CHUNK, np.int32)
+    work = lattice.short_scratch, np.empty(BATCH * CHUNK, np.int32)
     longest = _tally(lattice.levels, lattice.where, lattice.chunks, steps, *work, tally)
     pairs = np.empty((len(steps), n_levels, n_levels))
     runs = np.empty((len(steps), n_levels, longest))

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from somlvq.lanes import keep_loops_rolled
 from somlvq.radiomics.features.lattice import Lattice, directions
 from somlvq.radiomics.kernel import at, loose_kernel
 
@@ -15,9 +16,7 @@ BLOCK = 4096
 def zone_matrix(lattice: Lattice, n_levels: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Count zones by level and size. Return the matrix and the sizes that its columns stand for."""
     n_voxels = len(lattice.where)
-    links = np.empty(len(lattice.levels), np.uint16)
-    parents, sizes = np.empty((2, len(lattice.levels)), np.uint32)
-    roots = np.empty(n_voxels + 1, np.uint32)
+    links, (parents, sizes, roots) = lattice.short_scratch, lattice.long_scratch
     first, others = _needed_links(lattice.still_axis)
     _find_links(lattice.levels, lattice.where, lattice.unit_steps, links)
     n_zones = _join(
@@ -88,6 +87,7 @@ def _join(
     listed: NDArray[np.uint32],
 ) -> int:
     """List each zone's first voxel, leave the zone's size there, and return their number."""
+    keep_loops_rolled()
     # Most voxels join one neighbour at most. The rest are listed, without a branch, for later.
     n_listed = 0
     for voxel in range(len(where)):
@@ -134,6 +134,7 @@ def _count(
     counts: NDArray[np.float64],
 ) -> int:
     """Give each size a column when it is first met. Return the number of columns."""
+    keep_loops_rolled()
     n_sizes = 0
     for zone in range(len(roots)):
         size = sizes[roots[zone]]

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from somlvq.lanes import add_product, kernel, load, store
+from somlvq.lanes import add_product, keep_loops_rolled, kernel, load, store
 from somlvq.radiomics.filters.pointwise import Images
 from somlvq.radiomics.intensities import Intensities
 from somlvq.radiomics.kernel import at, cast
@@ -88,6 +88,7 @@ def _filter_lines(
     out: NDArray[np.float32],
 ) -> None:
     """Filter the first axis, keep `start` to `stop` of it, and write it as the last axis."""
+    keep_loops_rolled()
     n, n_lines = lines.shape
     a0, a1, a2, a3 = recursion[0], recursion[1], recursion[2], recursion[3]
     b1, b2, b3, b4, gain = recursion[4], recursion[5], recursion[6], recursion[7], recursion[8]
@@ -117,5 +118,6 @@ def _filter_lines(
 def _accumulate(
     values: NDArray[np.float32], places: NDArray[np.intp], weight: float, total: NDArray[np.float32]
 ) -> None:
+    keep_loops_rolled()
     for voxel in range(len(places)):
         total[voxel] += weight * values[at(places[voxel])]

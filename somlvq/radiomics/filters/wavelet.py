@@ -27,29 +27,37 @@ def wavelet(image: Intensities, region: Region, setting: Setting) -> Images:
     # Each pass leaves its result where its first input was, so only a still axis keeps a margin.
     voxels = region.offsets(strides) + sum(BEHIND * strides[a] for a in range(3) if a not in axes)
     buffers = np.zeros((len(axes) - 1, *block.shape), block.dtype)
-    both_taps = _taps(block.dtype)
+    meets_end = [
+        side.stop == n and n % 2 == 0 for side, n in zip(region.box, image.shape, strict=True)
+    ]
+    return _bands(block, axes, meets_end, buffers, voxels)
 
-    def bands(source: NDArray[Any], depth: int) -> Images:
-        axis, flat = axes[depth], source.ravel()
-        stride = strides[axis]
-        meets_end = region.box[axis].stop == image.shape[axis] and image.shape[axis] % 2 == 0
-        if axis != axes[-1]:
-            out = buffers[depth]
-            for taps in both_taps:
-                _convolve(flat, taps, stride, out.ravel())
-                if meets_end:
-                    out.swapaxes(0, axis)[-6] = _last(source.swapaxes(0, axis)[-6:], taps)
-                yield from bands(out, depth + 1)
-            return
-        pair = np.empty((2, len(voxels)), block.dtype)
-        _convolve_at(flat, both_taps, stride, voxels, pair)
-        if meets_end:
-            is_last = voxels // stride % block.shape[axis] == block.shape[axis] - 6
-            window = flat[voxels[is_last] + stride * np.arange(6)[:, None]]
-            pair[:, is_last] = [_last(window, taps) for taps in both_taps]
-        yield from pair
 
-    return bands(block, 0)
+def _bands(
+    source: NDArray[Any],
+    axes: list[int],
+    meets_end: list[bool],
+    buffers: NDArray[Any],
+    voxels: NDArray[np.intp],
+) -> Images:
+    """Split `source` along the first of `axes`, then each half along the others."""
+    axis, flat, both_taps = axes[0], source.ravel(), _taps(source.dtype)
+    stride = math.prod(source.shape[axis + 1 :])
+    if len(axes) > 1:
+        out = buffers[0]
+        for taps in both_taps:
+            _convolve(flat, taps, stride, out.ravel())
+            if meets_end[axis]:
+                out.swapaxes(0, axis)[-6] = _last(source.swapaxes(0, axis)[-6:], taps)
+            yield from _bands(out, axes[1:], meets_end, buffers[1:], voxels)
+        return
+    pair = np.empty((2, len(voxels)), source.dtype)
+    _convolve_at(flat, both_taps, stride, voxels, pair)
+    if meets_end[axis]:
+        is_last = voxels // stride % source.shape[axis] == source.shape[axis] - 6
+        window = flat[voxels[is_last] + stride * np.arange(6)[:, None]]
+        pair[:, is_last] = [_last(window, taps) for taps in both_taps]
+    yield from pair
 
 
 def _periodic_block(image: Intensities, region: Region) -> NDArray[Any]:

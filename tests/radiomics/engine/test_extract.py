@@ -1,6 +1,8 @@
 """`extract_features` on degenerate regions, nonsense settings and bad input."""
 
+import gc
 import math
+import weakref
 
 import numpy as np
 import pytest
@@ -169,6 +171,20 @@ def test_an_image_too_thin_for_a_sigma_says_so():
 def test_bad_input_names_its_cause(values, inside, setting, message):
     with pytest.raises(InputError, match=message):
         measured(as_images(values, inside), **setting)
+
+
+def test_nothing_keeps_an_image_alive():
+    image, mask = lesion()
+    extract_features(image, mask, "1691")  # compiling leaves cycles of its own
+    image, mask = lesion()
+    watched = weakref.ref(image), weakref.ref(mask)
+    gc.disable()
+    try:
+        extract_features(image, mask, "1691")
+        del image, mask
+        assert [reference() for reference in watched] == [None, None]
+    finally:
+        gc.enable()
 
 
 def test_arrays_are_refused():

@@ -90,6 +90,19 @@ def test_resampling_equals_simpleitk(seed, dtype, step):
         assert_array_equal(region.inside, mask[region.box])
 
 
+def test_integers_on_old_voxel_centres_are_truncated_as_simpleitk_does():
+    values = np.random.default_rng(0).integers(-1000, 1000, (70, 90, 90), np.int16)
+    inside = np.zeros(values.shape, bool)
+    inside[3:9, 8:20, 8:20] = True
+    image, mask = as_images(values, inside, (1.0, 1.0, 3.0))
+    setting = load_parameters("1691")["setting"]
+    region = resampled(drawn_region(mask, setting), (1.0,) * 3, setting)
+
+    found = intensities_on(region, image, setting).stored
+
+    assert_array_equal(found, region.grid.resample(image, sitk.sitkBSpline))
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_resampling_through_a_transform_equals_simpleitk(seed):
     image, _, (_, drawn, setting) = scene(seed, "float64", 9)
