@@ -56,7 +56,7 @@ def describe_scorers(
             }
         elif isinstance(model, Combined):
             terms = [term for each in model.label_free_.clinical_.codings_ for term in each.terms]
-            terms.append(f"{name.partition('+')[2] or 'imaging'} score, per SD")
+            terms.append("imaging score, per SD")
             records[name] = _describe_regression(model, terms, positive, scored=True)
     return plain(records)
 

@@ -21,7 +21,7 @@ def plot_funnel(funnel: Sequence[Sequence[Any]], ax: "Axes") -> None:
     steps, counts = zip(*funnel, strict=True)
     bars = ax.barh(range(len(steps)), counts, 0.7, color=colour(0))
     ax.bar_label(bars, [f"{count:,}" for count in counts], padding=2)
-    ax.set_yticks(range(len(steps)), [step.replace(" ", "\n", 1) for step in steps])
+    ax.set_yticks(range(len(steps)), steps)
     ax.set(title="Features left", xticks=[], xlim=(0, 1.35 * counts[0]))
     ax.spines["bottom"].set_visible(False)
     ax.invert_yaxis()
@@ -69,7 +69,7 @@ def plot_coefficients(terms: Sequence[Record], ax: "Axes") -> None:
     ax.barh(range(len(terms)), weights, 0.7, color=GREY)
     ax.set_yticks(range(len(terms)), [_short(term["feature"]) for term in terms], fontsize=6.5)
     ax.axvline(0, color="black", linewidth=0.8)
-    ax.set(title="Weight per SD", ylim=(len(terms) - 0.5, -0.5))
+    ax.set(title="Weight per SD", ylim=(max(len(terms), 6) - 0.5, -0.5))
     ax.locator_params("x", nbins=3)
 
 
