@@ -56,9 +56,11 @@ def measure(manifest: Path, seeds: int) -> np.ndarray:
         evaluation = EvaluationSettings(permutations=0)
         results = cross_validate(models, inputs, truth, evaluation, seed, Workers(1))
         areas.append([results["cross_validation"][name]["auc"] for name in models])
-        gains = results["evaluation"]["comparisons"]
-        print(f"| {manifest.stem}, seed {seed} |", " | ".join(f"{a:.3f}" for a in areas[-1]), "|")
-        print("  default less", {name: gain["auc"] for name, gain in gains.items()}, flush=True)
+        cells = [f"{area:.3f}" for area in areas[-1]]
+        for rival in "paper", "histogram":
+            low, high = results["evaluation"]["comparisons"][rival]["auc"]["interval"]
+            cells.append(f"{low:+.2f} to {high:+.2f}")
+        print(f"| {manifest.stem}, seed {seed} |", " | ".join(cells), "|", flush=True)
     return np.mean(areas, axis=0)
 
 
@@ -67,7 +69,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
-    print("| task | default | paper | volume | histogram |")
+    print("| task | default | paper | volume | histogram | less paper | less histogram |")
     with threadpool_limits(1):
         manifests = sorted(options.folder.glob("manifest_*.csv"))
         areas = np.mean([measure(manifest, options.seeds) for manifest in manifests], axis=0)

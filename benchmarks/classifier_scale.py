@@ -32,6 +32,7 @@ FITS: dict[str, tuple[dict, dict]] = {
     "100 tumours, 5 classes": ({"count": 100, "classes": 5}, {}),
     "100 tumours, LVQ1": ({"count": 100}, {"method": "lvq1"}),
     "24 tumours, GMLVQ": ({}, {"method": "gmlvq"}),
+    "100 tumours, GMLVQ": ({"count": 100}, {"method": "gmlvq"}),
 }
 
 

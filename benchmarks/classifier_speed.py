@@ -27,7 +27,7 @@ from threadpoolctl import threadpool_limits
 from somlvq import ActivationMapper, LVQClassifier, SelfOrganizingMap, leave_out_search
 
 STEPS = 1_000_000
-MINISOM_STEPS = 50_000  # Its steps all cost the same, so these stand for the rest.
+MINISOM_STEPS = 30_000  # Its steps all cost the same, so these stand for the rest.
 PLAIN_SPLITS = 2_000
 
 
@@ -145,7 +145,7 @@ def glvq(python: str) -> None:
         problem = {"maps": maps.tolist(), "labels": labels.tolist(), "steepness": ours.steepness}
         command = [python, str(Path(__file__).with_name("classifier_sklvq.py"))]
         peers = json.loads(subprocess.check_output(command, input=json.dumps(problem), text=True))
-        (own,) = best_seconds(30, partial(ours.fit, maps, labels))
+        (own,) = best_seconds(100, partial(ours.fit, maps, labels))
         for name, fit in {
             "ours": {"seconds": own, "prototypes": ours.prototypes_},
             **peers,

@@ -126,7 +126,7 @@ class SomLvqClassifier(ClassifierMixin, BaseEstimator):
         shapes = som_grid.pop("shape", [self.shape])
         variants = list(ParameterGrid(som_grid))
         candidates = [self._lvq().set_params(**values) for values in ParameterGrid(lvq_grid)]
-        bank = MapBank([self._mapper(shape) for shape in shapes], variants)
+        bank = MapBank([self._mapper((rows, columns)) for rows, columns in shapes], variants)
         return bank, TunedLVQ(candidates, [prod(shape) for shape in shapes for _ in variants])
 
     def fit(
@@ -200,9 +200,9 @@ class SomLvqClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         return self.mapper_.transform(X)
 
-    def _mapper(self, shape: Sequence[int]) -> ActivationMapper:
+    def _mapper(self, shape: tuple[int, int]) -> ActivationMapper:
         som = SelfOrganizingMap(
-            tuple(shape),
+            shape,
             self.n_steps,
             recipe=self.recipe,
             neighbourhood=self.neighbourhood,

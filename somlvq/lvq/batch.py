@@ -106,16 +106,22 @@ def class_distances(
         yield squares.reshape(classes, -1, *squares.shape[1:]).min(axis=1)
 
 
-def class_scores(distances: Array) -> Array:
+def score_unit(distances: Array) -> Array:
+    """From training rows' squared distances (classes, rows, ...), a usual `own + rival`."""
+    return np.maximum(2 * distances.mean(axis=(0, 1)), np.finfo(np.float64).tiny)
+
+
+def class_scores(distances: Array, unit: Array | float) -> Array:
     """From squared distances (classes, ...), how much nearer each class is than the best other.
 
-    The scores lie between -1 and 1; only the nearest class's is positive.
+    Dividing by each row's own `own + rival`, as GLVQ's cost does, would mix in how unusual the row
+    is, which says nothing of its class.
     """
     least, second = distances[0], np.full_like(distances[0], np.inf)
     for other in distances[1:]:
         least, second = np.minimum(least, other), np.minimum(second, np.maximum(least, other))
     rivals = np.where(distances == least, second, least)
-    return (rivals - distances) / np.maximum(rivals + distances, np.finfo(np.float64).tiny)
+    return (rivals - distances) / unit
 
 
 def as_decisions(scores: Array) -> Array:

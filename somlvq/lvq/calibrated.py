@@ -9,9 +9,11 @@ from scipy.special import log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from somlvq.lvq.batch import Array, as_decisions, class_scores
+from somlvq.lvq.batch import Array, as_decisions
 from somlvq.lvq.classifier import LVQClassifier, encode_labels
 from somlvq.lvq.folds import FOLDS, out_of_fold_scores, patient_numbers, scores_of_fits
+
+_SLOPE_PENALTY = 10.0  # Classes get slopes of their own only once there are hundreds of tumours.
 
 
 class CalibratedLVQ(ClassifierMixin, BaseEstimator):
@@ -26,8 +28,8 @@ class CalibratedLVQ(ClassifierMixin, BaseEstimator):
     lvq_ : LVQClassifier
     cutoffs_ : ndarray of shape (classes,)
         Already subtracted in `decision_function`.
-    slope_, intercepts_ : float, ndarray of shape (classes,)
-        Probabilities are `softmax(slope_ * scores + intercepts_)`, at the training prevalence.
+    slopes_, intercepts_ : ndarray of shape (classes,)
+        Probabilities are `softmax(slopes_ * scores + intercepts_)`, at the training prevalence.
     """
 
     def __init__(self, lvq: LVQClassifier | None = None) -> None:
@@ -46,7 +48,7 @@ class CalibratedLVQ(ClassifierMixin, BaseEstimator):
             # The bias goes as one over the class's size, and the folds' fits lacked some of it.
             rarest = min(len(np.unique(patients[codes == code])) for code in range(count))
             self.cutoffs_ = midway * (1 - 1 / min(rarest, FOLDS))
-        self.slope_, self.intercepts_ = _platt(scores - self.cutoffs_[:, None], codes)
+        self.slopes_, self.intercepts_ = _platt(scores - self.cutoffs_[:, None], codes)
         return self
 
     def decision_function(self, X: ArrayLike) -> Array:
@@ -60,7 +62,7 @@ class CalibratedLVQ(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: ArrayLike) -> Array:
         """Each class's probability, (tumours, classes)."""
-        return softmax(self._scores(X).T * self.slope_ + self.intercepts_, axis=1)
+        return softmax(self._scores(X).T * self.slopes_ + self.intercepts_, axis=1)
 
     def permuted_decisions(
         self,
@@ -84,11 +86,11 @@ class CalibratedLVQ(ClassifierMixin, BaseEstimator):
     def _scores(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
         maps = validate_data(self, X, dtype=np.float64, reset=False)
-        return class_scores(self.lvq_.class_distances(maps)) - self.cutoffs_[:, None]
+        return self.lvq_.class_scores(maps) - self.cutoffs_[:, None]
 
 
-def _platt(scores: Array, codes: NDArray[np.intp]) -> tuple[float, Array]:
-    """Platt scaling for any number of classes, with one slope, which cannot be negative.
+def _platt(scores: Array, codes: NDArray[np.intp]) -> tuple[Array, Array]:
+    """Platt scaling for any number of classes. Slopes are held together, and cannot be negative.
 
     His softened targets keep a small, separable cohort from claiming certainty.
     """
@@ -98,10 +100,13 @@ def _platt(scores: Array, codes: NDArray[np.intp]) -> tuple[float, Array]:
     spread = max(scores.std(), 1e-9)
 
     def loss(parameters: Array) -> tuple[float, Array]:
-        logs = log_softmax(parameters[0] * scores / spread + parameters[1:, None], axis=0)
-        excess = np.exp(logs) - targets
-        return -(targets * logs).sum(), np.r_[(excess * scores).sum() / spread, excess.sum(axis=1)]
+        slopes, intercepts = parameters.reshape(2, count, 1)
+        logs = log_softmax(slopes * scores / spread + intercepts, axis=0)
+        excess, apart = np.exp(logs) - targets, (slopes - slopes.mean()).ravel()
+        by_slope = (excess * scores).sum(axis=1) / spread + _SLOPE_PENALTY * apart
+        penalty = _SLOPE_PENALTY * apart @ apart / 2
+        return penalty - (targets * logs).sum(), np.r_[by_slope, excess.sum(axis=1)]
 
-    bounds = [(0, None)] + [(None, None)] * count
-    best = minimize(loss, np.zeros(count + 1), jac=True, method="L-BFGS-B", bounds=bounds).x
-    return float(best[0] / spread), best[1:]
+    bounds = [(0, None)] * count + [(None, None)] * count
+    best = minimize(loss, np.zeros(2 * count), jac=True, method="L-BFGS-B", bounds=bounds).x
+    return best[:count] / spread, best[count:]

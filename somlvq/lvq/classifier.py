@@ -9,7 +9,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from somlvq.errors import InputError
-from somlvq.lvq.batch import Array, Frame, Rule, as_decisions, class_scores, train
+from somlvq.lvq.batch import Array, Frame, Rule, as_decisions, class_scores, score_unit, train
 from somlvq.settings.classifier import LvqSettings, check_parameters
 
 _PLAIN_LABELS = "iubU"  # Kinds of dtype that can only be classes.
@@ -65,6 +65,8 @@ class LVQClassifier(ClassifierMixin, BaseEstimator):
         A squared distance is `gap @ relevance_matrix_ @ gap`. Its trace is 1.
     relevances_ : ndarray of shape (features,), or None
         Its diagonal.
+    score_unit_ : float
+        Twice the mean squared distance from a training row to a class.
     """
 
     def __init__(
@@ -122,23 +124,23 @@ class LVQClassifier(ClassifierMixin, BaseEstimator):
                 matrix = np.eye(len(learned)) + learned
             self.relevance_matrix_ = matrix / np.trace(matrix)
             self.relevances_ = np.diag(self.relevance_matrix_).copy()
+        self.score_unit_ = float(score_unit(self._distances(maps)))
         return self
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """The class of the nearest prototype; on a tie, the first in sorted order."""
-        nearest = self.class_distances(X).argmin(axis=0)
+        nearest = self.class_scores(X).argmax(axis=0)
         return self.classes_[nearest]
 
     def decision_function(self, X: ArrayLike) -> Array:
-        """`(rival - own) / (rival + own)` of squared distances; of two classes, the second's."""
-        return as_decisions(class_scores(self.class_distances(X)))
+        """`class_scores` in scikit-learn's shape: of two classes, only the second's."""
+        return as_decisions(self.class_scores(X))
 
-    def class_distances(self, X: ArrayLike) -> Array:
-        """Squared distances to each class's nearest prototype, (classes, rows)."""
+    def class_scores(self, X: ArrayLike) -> Array:
+        """`(rival - own) / score_unit_` of squared distances to prototypes, (classes, rows)."""
         check_is_fitted(self)
         maps = validate_data(self, X, dtype=np.float64, reset=False)
-        squares = np.array([self._terms(maps - at).sum(axis=1) for at in self.prototypes_])
-        return squares.reshape(len(self.classes_), -1, len(maps)).min(axis=1)
+        return class_scores(self._distances(maps), self.score_unit_)
 
     def feature_shares(self, row: ArrayLike, code: int) -> tuple[Array, int]:
         """Split one row's score for `classes_[code]` among the features; also name the rival."""
@@ -147,8 +149,12 @@ class LVQClassifier(ClassifierMixin, BaseEstimator):
         owners = np.arange(len(squares)) * len(self.classes_) // len(squares)
         own = np.where(owners == code, squares, np.inf).argmin()
         rival = np.where(owners != code, squares, np.inf).argmin()
-        total = max(squares[own] + squares[rival], np.finfo(np.float64).tiny)
-        return (terms[rival] - terms[own]) / total, int(owners[rival])
+        return (terms[rival] - terms[own]) / self.score_unit_, int(owners[rival])
+
+    def _distances(self, maps: Array) -> Array:
+        """Squared distances to each class's nearest prototype, (classes, rows)."""
+        squares = np.array([self._terms(maps - at).sum(axis=1) for at in self.prototypes_])
+        return squares.reshape(len(self.classes_), -1, len(maps)).min(axis=1)
 
     def _terms(self, gaps: Array) -> Array:
         """Each feature's part in the squared length of each gap."""

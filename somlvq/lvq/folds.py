@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from somlvq.errors import InputError
-from somlvq.lvq.batch import LEFT_OUT, Array, Codes, Rule, class_distances, class_scores
+from somlvq.lvq.batch import LEFT_OUT, Array, Codes, Rule, class_distances, class_scores, score_unit
 
 FOLDS = 5
 
@@ -22,8 +22,12 @@ def patient_numbers(groups: ArrayLike | None, rows: int) -> NDArray[np.intp]:
 
 def scores_of_fits(rule: Rule, maps: Array, codes: Codes, classes: int, queries: Array) -> Array:
     """`class_scores` of `queries` under each fit, (classes, queries, fits)."""
-    chunks = class_distances(rule, maps, codes, classes, queries)
-    return np.concatenate([class_scores(chunk) for chunk in chunks], axis=2)
+    rows = maps if queries is maps else np.vstack([maps, queries])
+    scores = [
+        class_scores(chunk[:, -len(queries) :], score_unit(chunk[:, : len(maps)]))
+        for chunk in class_distances(rule, maps, codes, classes, rows)
+    ]
+    return np.concatenate(scores, axis=2)
 
 
 def out_of_fold_scores(

@@ -58,10 +58,10 @@ class _Metric(NamedTuple):
 
 def train_by_gradient(
     maps: Array,
-    codes: Array,
+    codes: NDArray[np.integer],
     weights: Array,
     start: Array,
-    owners: Array,
+    owners: NDArray[np.intp],
     epochs: int,
     steepness: float,
     penalty: float | None,
@@ -97,7 +97,7 @@ def train_by_gradient(
     return prototypes, solutions[:, count : count + features, :features] / spreads[:, None, None]
 
 
-def _cohort(maps: Array, owners: Array, steepness: float) -> _Cohort:
+def _cohort(maps: Array, owners: NDArray[np.intp], steepness: float) -> _Cohort:
     rows, features = maps.shape
     points = aligned_zeros(padded(rows, _BLOCK), padded(features, _BLOCK))
     columns, lessons = aligned_zeros(*points.shape[::-1]), aligned_zeros(3, len(points))

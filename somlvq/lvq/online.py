@@ -40,7 +40,13 @@ _KEPT, _GROWTH, _BEND, _STRETCH = 0, 1, 2, 3
 
 
 def train_online(
-    maps: Array, codes: Array, rates: Array, start: Array, owners: Array, epochs: int, paired: bool
+    maps: Array,
+    codes: NDArray[np.integer],
+    rates: Array,
+    start: Array,
+    owners: NDArray[np.intp],
+    epochs: int,
+    paired: bool,
 ) -> Array:
     """Train `start` (prototypes, features, fits), whose classes are `owners`, on `maps` in order.
 

@@ -130,12 +130,13 @@ def leave_out_search(
         The other parameters of `LVQClassifier`, such as `method`.
     """
     rule = LVQClassifier(learning_rate=learning_rate, epochs=epochs, **lvq_parameters).rule()
-    maps, labels = check_X_y(maps, labels, dtype=np.float64)
-    patients = patient_numbers(groups, len(maps))
-    problem = _Problem(rule, maps, encode_labels(labels)[1], patients, random_state)
-    if not 1 <= n_out <= len(maps) - 2 or np.bincount(patients).min() > len(maps) - 2:
+    points, labels = check_X_y(maps, labels, dtype=np.float64)
+    rows = len(points)
+    patients = patient_numbers(groups, rows)
+    problem = _Problem(rule, points, encode_labels(labels)[1], patients, random_state)
+    if not 1 <= n_out <= rows - 2 or np.bincount(patients).min() > rows - 2:
         raise InputError(
-            f"Cannot leave out {n_out} of {len(maps)} tumours from {patients.max() + 1} patients "
+            f"Cannot leave out {n_out} of {rows} tumours from {patients.max() + 1} patients "
             "and keep two to train on. Leave out fewer, and at least one."
         )
     if max_splits is not None and max_splits < 1:

@@ -33,7 +33,8 @@ class Splits:
         """Row numbers (splits, size) of every split, or of `limit` drawn without replacement."""
         if self.count <= limit:
             return self._rows_of(np.arange(self.count))
-        rng, numbers = random.Random(None if seed is None else int(seed)), set()
+        rng = random.Random(None if seed is None else int(seed))
+        numbers: set[int] = set()
         while len(numbers) < limit:  # numpy cannot draw past 2^63.
             numbers.add(rng.randrange(self.count))
         return self._rows_of(np.array(sorted(numbers), self._ways.dtype))

@@ -131,7 +131,7 @@ def _match(
             rough[squares, lane] = 0
         total += lane_sum(root(load(rough, (squares, 0), _TILE)))
         for lane in range(len(tile)):
-            answer = np.intp(rough[found, lane])
+            answer = int(rough[found, lane])
             if answer < 0:
                 least, answer = np.inf, 0
                 for neuron in range(len(weights)):

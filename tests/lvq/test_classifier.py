@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from somlvq import InputError, LVQClassifier
@@ -75,14 +76,16 @@ def test_a_class_of_one_can_be_predicted():
 
 
 @pytest.mark.parametrize("sizes", [(3000, 1000), (2000, 1000, 1000)])
-def test_probabilities_come_true(sizes):
+def test_probabilities_are_near_those_of_the_true_model(sizes):
+    """The classes are Gaussians of one covariance, so logistic regression is exact."""
     maps, labels = plain.cohort(sizes, effect=0.8)
-    chances = balanced_glvq().fit(maps[:2000], labels[:2000]).predict_proba(maps[2000:])
+    chances, truth = (
+        model.fit(maps[:2000], labels[:2000]).predict_proba(maps[2000:])
+        for model in (balanced_glvq(), LogisticRegression())
+    )
     assert_allclose(chances.sum(axis=1), 1)
     for third in np.array_split(chances[:, 0].argsort(), 3):
-        assert chances[third, 0].mean() == pytest.approx(
-            np.mean(labels[2000:][third] == 0), abs=0.07
-        )
+        assert_allclose(chances[third].mean(axis=0), truth[third].mean(axis=0), atol=0.04)
 
 
 def test_fitting_noise_perfectly_earns_no_confidence():
