@@ -19,7 +19,7 @@ from somlvq.io.volume import require_geometry
 _CHUNK_BYTES = 2**18
 _BEST_DEFLATE_RATIO = 1032
 _ENDS_EARLY = "it ends before the last of its voxels"
-_SLAB_BYTES = 2**23
+_TURNED_PLANES = 32  # Where planes become columns, so many fill a cache line.
 
 
 def read_voxels(
@@ -40,7 +40,7 @@ def read_voxels(
         raise damaged(path, _ENDS_EARLY)
     if affine is not None and len(shape) == 3:
         require_geometry(path, affine)
-        voxels = _read_as_image(stream, path, Grid(tuple(shape), affine), dtype)
+        voxels = _read_as_image(stream, path, Grid(tuple(shape), affine), dtype, is_packed)
     else:
         voxels = _filled(stream, path, np.empty(shape[::-1], dtype))
         voxels = voxels.astype(dtype.newbyteorder("="), copy=False)
@@ -50,25 +50,28 @@ def read_voxels(
     return voxels
 
 
-def _read_as_image(stream: IO[bytes], path: Path, grid: Grid, dtype: np.dtype[Any]) -> NDArray[Any]:
-    """Inflate slab by slab, while a second thread claims the image's memory and fills it."""
-
-    def place(start: int, slab: NDArray[Any]) -> None:
-        copy_into(target.result()[start : start + len(slab)], slab)
-
+def _read_as_image(
+    stream: IO[bytes], path: Path, grid: Grid, dtype: np.dtype[Any], is_packed: bool
+) -> NDArray[Any]:
+    # Claiming an image's memory takes as long as inflating a third of it, so do both at once.
     columns, rows, depth = grid.size
-    count = math.ceil(_SLAB_BYTES / (rows * columns * dtype.itemsize))
+    head = np.empty((depth // 3 if is_packed else 0, rows, columns), dtype)
     with ThreadPoolExecutor(1) as helper:
-        target, copies = helper.submit(blank, grid, dtype), []
-        for start in range(0, depth, count):
-            if target.done() and dtype.isnative and target.result().flags.c_contiguous:
-                _filled(stream, path, target.result()[start:])
-                break
-            slab = np.empty((min(count, depth - start), rows, columns), dtype)
-            copies.append(helper.submit(place, start, _filled(stream, path, slab)))
-    for copy in copies:
-        copy.result()
-    return target.result()
+        claim = helper.submit(blank, grid, dtype)
+        _filled(stream, path, head)
+    voxels = claim.result()
+    copy_into(voxels[: len(head)], head)
+    rest = voxels[len(head) :]
+    if rest.flags.c_contiguous and dtype.isnative:
+        _filled(stream, path, rest)
+        return voxels
+    is_turned = abs(rest.strides[0]) == dtype.itemsize
+    count = max(_TURNED_PLANES if is_turned else 1, _CHUNK_BYTES // rest[0].nbytes)
+    scratch = np.empty(rest[:count].shape, dtype)
+    for start in range(0, len(rest), count):
+        slab = rest[start : start + count]
+        copy_into(slab, _filled(stream, path, scratch[: len(slab)]))
+    return voxels
 
 
 def _filled(stream: IO[bytes], path: Path, array: NDArray[Any]) -> NDArray[Any]:

@@ -59,7 +59,7 @@ def test_pixel_types_survive(tmp_path, dtype, suffix):
 
 @pytest.mark.parametrize("orientation", ["LPS", "RAI", "SLP", "PIR"])
 def test_an_image_of_many_slabs_is_put_together(tmp_path, monkeypatch, orientation):
-    monkeypatch.setattr("somlvq.io.streams._SLAB_BYTES", 200)
+    monkeypatch.setattr("somlvq.io.streams._CHUNK_BYTES", 200)
     truth = image_of(np.arange(300 * 9 * 8, dtype=np.int16).reshape(300, 9, 8))
     path = write(sitk.DICOMOrient(truth, orientation), tmp_path / "scan.nii.gz")
     assert_same(read_image(path), truth)
