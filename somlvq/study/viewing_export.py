@@ -101,8 +101,9 @@ def _export_case(
         labels = _on_grid(stored["tumour"], fixed.grid)
         evidence = _evidence(stored["reason"], model["positive"])
         write_nifti(folder / "neurons.nii.gz", labels, fixed.affine)
-        shares = np.array([0, *evidence["shares"]], np.float32)
-        write_nifti(folder / "evidence.nii.gz", shares.take(labels), fixed.affine)
+        shares, inside = np.zeros(labels.shape, np.float32), labels > 0
+        shares[inside] = np.take(evidence["shares"], labels[inside] - 1)
+        write_nifti(folder / "evidence.nii.gz", shares, fixed.affine)
         write_json(folder / "evidence.json", {"subject": subject.id} | evidence)
         if has_seg := dicom_seg and bool(fixed.files):
             from somlvq.report.viewer.seg import write_seg

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from somlvq.errors import InputError, Problem, raise_problems
-from somlvq.io.tables import read_table
+from somlvq.io.tables import Table, read_table
 from somlvq.io.words import aligned, fold
 from somlvq.output import write_csv, write_json
 from somlvq.parallel import say
@@ -14,7 +14,7 @@ from somlvq.report.parts import show_p, show_proportion
 from somlvq.stats.proportions import mcnemar, proportion
 from somlvq.study.viewing_blind import KEYS
 
-COLUMNS = ("reader", "case", "call")
+COLUMNS = ("case", "call")
 CASE_COLUMNS = ("case", "subject", "cohort", "label", "call", "prediction", "seen_in_training")
 
 Json = dict[str, Any]
@@ -63,13 +63,16 @@ def _read_keys(study: Path) -> dict[str, Json]:
 def _read_calls(
     paths: Sequence[Path], keys: Mapping[str, Json]
 ) -> dict[tuple[str, str], dict[str, str]]:
-    """Each case's call, by reader and reading. A nameless reader goes by their file's name."""
+    """Each case's call, by reader and reading."""
     made: dict[tuple[str, str], dict[str, str]] = {}
+    spellings: dict[str, str] = {}
     problems = []
     for path in paths:
         table = read_table(path, expect=COLUMNS)
-        cells = zip(*(table.text(table.require(column)) for column in COLUMNS), strict=True)
-        for line, (reader, code, call) in zip(table.lines, cells, strict=True):
+        codes, calls = (table.text(column) for column in COLUMNS)
+        rows = zip(table.lines, _readers(table, path), map(str.upper, codes), calls, strict=True)
+        for line, name, code, call in rows:
+            reader = spellings.setdefault(fold(name), name)
             reading = code.partition("-")[0]
             if code not in keys.get(reading, {}).get("cases", ()):
                 fault = f"{code!r} is no case of a reading of this study. Is this the right study?"
@@ -78,7 +81,7 @@ def _read_calls(
             else:
                 classes = keys[reading]["classes"]
                 label = next((label for label in classes if fold(label) == fold(call)), None)
-                own = made.setdefault((reader or str(path), reading), {})
+                own = made.setdefault((reader, reading), {})
                 if label is None:
                     fault = (
                         f"the call {call!r} is none of {classes}. Correct it, or leave it empty."
@@ -92,6 +95,14 @@ def _read_calls(
     if not made:
         raise InputError(f"There is no call in {', '.join(map(str, paths))}.")
     return made
+
+
+def _readers(table: Table, path: Path) -> list[str]:
+    """Each row's reader. Empty cells take the file's only name, or else the file's own."""
+    names = table.text("reader") if table.find("reader") else [""] * len(table)
+    given = {fold(name): name for name in names if name}
+    default = given.popitem()[1] if len(given) == 1 else str(path)
+    return [name or default for name in names]
 
 
 def _score(reader: str, reading: str, made: Mapping[str, str], key: Json) -> Json:
@@ -135,7 +146,7 @@ def _matching(cases: Sequence[Json], first: str, second: str) -> Json:
 
 def _describe(score: Json) -> list[str]:
     reader, model = score["reader_results"], score["model_results"]
-    rows = [("", "reader", "model, on the same cases")]
+    rows: list[Sequence[str]] = [("", "reader", "model, on the same cases")]
     rows.append(("accuracy", *(show_proportion(side["accuracy"]) for side in (reader, model))))
     for label in reader["by_class"]:
         is_negative = len(reader["by_class"]) == 2 and label != score["positive"]

@@ -98,7 +98,7 @@ def _anonymous_header(source: Path, patient_id: str) -> pydicom.Dataset:
     header.setdefault("SliceThickness")  # highdicom reads it, then uses our grid's spacing.
     for name in LEFT_EMPTY:
         setattr(header, name, None)
-    # Scanners repeat these in each frame of an enhanced file, but highdicom looks in the shared part.
+    # Scanners repeat these in each frame of an enhanced file; highdicom wants them shared.
     if frames := header.get("PerFrameFunctionalGroupsSequence"):
         shared = (header.get("SharedFunctionalGroupsSequence") or [pydicom.Dataset()])[0]
         for name in ("PixelMeasuresSequence", "PlaneOrientationSequence"):

@@ -103,6 +103,20 @@ def test_the_reader_and_the_model_are_compared_on_the_same_cases(cohort):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "reader,case,call\nDr A,{0},benign\ndr\u00a0a,{1},malign",
+        "reader,case,call\nDr A,{0},benign\n,{1},malign",
+        "case,call\n{0},benign\n{1},malign",
+    ],
+)
+def test_one_reader_stays_one_however_the_name_is_typed(cohort, text):
+    study, _, key = blind(cohort)
+    assert score(study, text.format(*map(str.lower, key))) == 0
+    assert [result["not_called"] for result in scores(study)] == [6]
+
+
+@pytest.mark.parametrize(
     ("rows", "message"),
     [
         ("A,{0},maybe", "line 2: the call 'maybe' is none of"),
