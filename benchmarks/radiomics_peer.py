@@ -8,6 +8,7 @@ import sys
 import time
 import warnings
 from pathlib import Path
+from statistics import median
 
 TOOLS = Path(__file__).resolve().parents[2] / "shared" / "tools"
 
@@ -32,7 +33,7 @@ def serve(peer):
                 found = {}
             seconds.append(time.process_time() - start)
         values = {name: float(value) for name, value in found.items()}
-        print(json.dumps([min(seconds), values]), flush=True)
+        print(json.dumps([median(seconds), values]), flush=True)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ import tempfile
 import time
 import warnings
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 import numpy as np
 import SimpleITK as sitk
@@ -61,7 +61,7 @@ def ours(parameters, images, repeats):
         started = time.process_time()
         found = extract_features(*images, parameters)
         seconds.append(time.process_time() - started)
-    return min(seconds), found
+    return seconds, found
 
 
 def compare(cases, peers):
@@ -74,21 +74,21 @@ def compare(cases, peers):
         is_small = sitk.GetArrayViewFromImage(images[1]).sum() < 5000
         for name in CONFIGURATIONS:
             parameters = str(SHARED / "reference" / "radiomics" / f"{name}.yaml")
-            repeats = 8 if is_small else 3
+            repeats = 9 if is_small else 3
             own, theirs, equal = [], {}, ""
             for peer, process in peers.items():
                 seconds, found = ours(parameters, images, repeats)
-                own.append(seconds)
+                own += seconds
                 # PyRadiomics compiles nothing, and a large lesion takes it seconds.
-                turns = repeats if peer == "pictologics" else 2 if is_small else 1
+                turns = repeats if peer == "pictologics" else 3 if is_small else 1
                 theirs[peer], expected = ask(process, parameters, *paths, turns)
                 if peer == "pyradiomics":
                     values = [found[feature] for feature in expected]
                     close = np.isclose(values, list(expected.values()), 1e-6, 1e-12, True)
                     equal = f"{close.sum()} of {len(close)}"
-            cells = [case, name, f"{1000 * min(own):.1f}"]
+            cells = [case, name, f"{1000 * median(own):.1f}"]
             for peer, seconds in theirs.items():
-                ratios[peer].append(seconds / min(own))
+                ratios[peer].append(seconds / median(own))
                 cells += [f"{1000 * seconds:.1f}", f"{ratios[peer][-1]:.1f}"]
             print("|", " | ".join([*cells, equal]), "|", flush=True)
     for peer, found in ratios.items():

@@ -60,7 +60,8 @@ def subject_features(
             column, image = f"image_{channel}", scans.image(channel)
             matrix = _matrix(drawn.grid, image, alignment, scans.drawn_on, channel)
             region = in_place if matrix is None else moved
-            values = measure(intensities_on(region, image, setting, matrix), region, plan)
+            intensities = intensities_on(region, image, setting, matrix)
+            values = measure(intensities, region, plan, f"In {column}, ")
             found.update((f"{channel}_{name}", value) for name, value in values.items())
     except InputError as error:
         raise ProblemsError([Problem(scans.subject.id, column, str(error))]) from None

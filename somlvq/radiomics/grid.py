@@ -60,7 +60,8 @@ class AnchoredGrid:
     def index_map(self, image: sitk.Image, matrix: Matrix | None = None) -> Matrix:
         """The 3×4 map from this grid's (z, y, x, 1) to the continuous (z, y, x) of `image`."""
         placed = self.index_to_lps if matrix is None else matrix @ self.index_to_lps
-        return np.linalg.solve(index_to_lps(image), placed)[2::-1].take([2, 1, 0, 3], axis=1)
+        solved = np.linalg.solve(index_to_lps(image), placed).astype(np.float64, copy=False)
+        return solved[2::-1].take([2, 1, 0, 3], axis=1)
 
     def places(self, index_map: Matrix) -> list[NDArray[np.float64]] | None:
         """Where each axis's samples fall, or None if the map mixes the axes."""

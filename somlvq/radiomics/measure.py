@@ -66,8 +66,8 @@ def make_plan(canonical_text: str) -> Plan:
     return Plan(parameters["setting"], chosen, shape, np.array(positions, np.intp), filters)
 
 
-def measure(image: Intensities, region: Region, plan: Plan) -> dict[str, float]:
-    """Resegment, then measure the shape and every filtered image."""
+def measure(image: Intensities, region: Region, plan: Plan, lead: str = "") -> dict[str, float]:
+    """Resegment, then measure the shape and every filtered image. Warnings start with `lead`."""
     require_extent(region, plan.setting)
     outline = region
     if plan.setting["resegmentRange"]:
@@ -79,20 +79,21 @@ def measure(image: Intensities, region: Region, plan: Plan) -> dict[str, float]:
         for apply, setting, names in plan.filters:
             for name, samples in zip(names, apply(image, region, setting), strict=True):
                 if samples is None:
+                    size = " × ".join(map(str, image.shape[::-1]))
                     _warn(
-                        f"{name} is left out: the image ({' × '.join(map(str, image.shape[::-1]))} "
-                        "voxels) is too thin for it. Lower sigma or raise padDistance."
+                        f"{lead}{name} is left out: the image ({size} voxels) is too thin for it. "
+                        "Lower sigma or raise padDistance."
                     )
                     continue
                 band = Band(name, samples, region.lattice(setting), region.grid.spacing, setting)
                 if name == "original":
-                    _check_levels(band, setting)
+                    _check_levels(band, setting, lead)
                 values = band.features(plan.chosen).take(plan.positions)
                 found.update(zip(names[name], values.tolist(), strict=True))
     return found
 
 
-def _check_levels(band: Band, setting: Setting) -> None:
+def _check_levels(band: Band, setting: Setting, lead: str) -> None:
     if band.n_levels < FEWEST_USEFUL_LEVELS and band.highest > band.lowest:
         key = "binCount" if setting["binCount"] else "binWidth"
         fix = "Set binCount: 32"
@@ -101,9 +102,9 @@ def _check_levels(band: Band, setting: Setting) -> None:
         if key == "binWidth" and setting["normalize"]:
             fix += f", or raise normalizeScale from {setting['normalizeScale']:g}"
         _warn(
-            f"{key} {setting[key]:g} leaves {band.n_levels} grey level(s) in the original image, "
-            f"which runs from {band.lowest:.4g} to {band.highest:.4g} inside the mask, so its "
-            f"texture features mean little. {fix}."
+            f"{lead}{key} {setting[key]:g} leaves {band.n_levels} grey level(s) in the original "
+            f"image, which runs from {band.lowest:.4g} to {band.highest:.4g} inside the mask, so "
+            f"its texture features mean little. {fix}."
         )
 
 

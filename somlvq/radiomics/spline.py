@@ -76,7 +76,7 @@ def _with_slack(block: NDArray[Any]) -> NDArray[np.float64]:
 
 
 @lru_cache(maxsize=1024)
-def _lead_in(n: int) -> NDArray[np.float64]:
+def _lead_in(n: int) -> NDArray[Any]:
     """Weights on a line's first samples that sum the mirrored signal's whole past."""
     period = max(2 * n - 2, 1)
     lags = np.arange(REACH if n > REACH else period)

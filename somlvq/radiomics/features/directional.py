@@ -55,7 +55,9 @@ def _count(lattice: Lattice, n_levels: int, runs: list[Matrices]) -> Iterator[Ma
             yield pair_matrices(lattice, n_levels, lattice.steps[start : start + size])[0]
 
 
-def _weights(moves_mm: Matrices, weighting: str, *, decaying: bool) -> NDArray[np.float64]:
+def _weights(
+    moves_mm: NDArray[np.floating], weighting: str, *, decaying: bool
+) -> NDArray[np.float64]:
     if weighting == "no_weighting":
         return np.ones(len(moves_mm))
     lengths = np.linalg.norm(moves_mm, NORMS[weighting], axis=1)

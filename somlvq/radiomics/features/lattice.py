@@ -62,7 +62,7 @@ class Lattice:
         """For each unit move, whether any line along it holds two of the region's voxels."""
         # Nearly always, some of a few voxels settle it by having a neighbour.
         some = self.where[:: len(self.where) // 64 + 1]
-        found = self.member[some[:, None] + self.unit_steps].any(axis=0)
+        found = np.logical_or.reduce(self.member[some[:, None] + self.unit_steps])
         for row in (~found).nonzero()[0]:
             move = self.unit_moves[row]
             if all(side > 1 for side, moving in zip(self.shape, move, strict=True) if moving):

@@ -41,7 +41,7 @@ def assign_levels(
     per_unit = (last - 1) / (edges[last - 1] - first) if edges[last - 1] > first else 0.0
     for voxel in range(len(samples)):
         value = samples[voxel]
-        level = np.intp((value - first) * per_unit) + 1
+        level = int((value - first) * per_unit) + 1
         if level > last:
             level = last
         # The estimate can be off by rounding; the edges decide.

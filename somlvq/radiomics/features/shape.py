@@ -2,6 +2,7 @@
 
 import math
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,9 +56,7 @@ def _surface_cubes(padded: NDArray[np.uint8]) -> tuple[NDArray[np.intp], NDArray
 
 
 @cache
-def _case_triangles() -> tuple[
-    NDArray[np.intp], NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]
-]:
+def _case_triangles() -> tuple[NDArray[Any], ...]:
     """Lorensen and Cline's triangles in a unit cube, as scikit-image draws them.
 
     Returns each triangle's case and vector area, then each case's vector area and the signed

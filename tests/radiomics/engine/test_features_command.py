@@ -133,7 +133,7 @@ def test_a_second_run_reads_no_image_and_repeats_its_notes(tmp_path, monkeypatch
 
     assert table(tmp_path) == first[0]
     for said in first[1], capsys.readouterr().err:
-        assert "Subject a" in said and "leaves 2 grey level" in said
+        assert "Subject a: In image_t2, binWidth 25 leaves 2 grey level" in said
 
 
 def test_the_settings_label_picks_the_region(tmp_path):
