@@ -89,14 +89,14 @@ def colour(index: int) -> str:
 
 
 def show_number(value: float | None, digits: int = 2) -> str:
-    return "–" if value is None else f"{value:.{digits}f}"
+    return "–" if value is None else f"{value:z.{digits}f}"
 
 
 def show_estimate(value: float | None, interval: Sequence[float | None] | None) -> str:
     """For instance "0.74 (0.58 to 0.86)"."""
     if value is None or interval is None:
         return show_number(value)
-    return f"{value:.2f} ({show_number(interval[0])} to {show_number(interval[1])})"
+    return f"{value:z.2f} ({show_number(interval[0])} to {show_number(interval[1])})"
 
 
 def show_p(p: float | None) -> str:
