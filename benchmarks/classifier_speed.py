@@ -65,6 +65,9 @@ def som() -> None:
             errors = f"{fitted.quantization_error(voxels):.4f} | "
             errors += f"{fitted.topographic_error(voxels[::10]):.3f}"
         print(f"| {name} | {spent:.3f} | {spent / seconds[0]:.1f} | {errors} |")
+    others = (SelfOrganizingMap(random_state=seed).fit(voxels) for seed in range(1, 10))
+    spread = [each.topographic_error(voxels[::50]) for each in others]
+    print(f"topographic error over nine more seeds: {min(spread):.3f} to {max(spread):.3f}")
 
 
 def nearest() -> None:

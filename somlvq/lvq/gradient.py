@@ -31,7 +31,8 @@ _BLOCK = 3 * WIDTH  # Columns of a product held in registers.
 _MEMORY = 6
 _TOLERANCE = 1e-10  # On the cost, which lies between 0 and 1.
 # With over two prototypes the cost has creases, where a row's nearest prototype changes, and L-BFGS
-# creeps along them for ever. Such a fit ends once `_PATIENCE` epochs gain less than `_CREEP`.
+# creeps along them for ever, as it does along GMLVQ's flat valleys. Such a fit ends once
+# `_PATIENCE` epochs gain less than `_CREEP`.
 _PATIENCE, _CREEP = 10, 3e-4
 _SLOPE, _TRIAL, _TRIAL_SLOPE, _DIRECTION, _HISTORY = range(5)
 
@@ -153,7 +154,7 @@ def _train(
                         scale *= 2  # Still on the shoulder of the valley: take longer steps.
                 _add(point, trial, 0.0, trial)
                 _add(slope, trial_slope, 0.0, trial_slope)
-                if len(cohort.owners) > 2 and epoch % _PATIENCE == 0:
+                if len(point) > 2 and epoch % _PATIENCE == 0:
                     if earlier_cost - trial_cost < _CREEP:
                         break
                     earlier_cost = trial_cost

@@ -161,7 +161,7 @@ def _affordable(problem: _Problem) -> int:
         "lvq1": 3 * jumping,
         "lvq2.1": 3 * rule.epochs,
         "glvq": descent,
-        "gmlvq": descent * features,
+        "gmlvq": 3 * descent * features,
     }
     return int(_BUDGET / (rows * features * prototypes * max(passes[rule.method], 1)))
 

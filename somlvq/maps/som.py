@@ -14,7 +14,7 @@ from somlvq.maps.nearest import NOT_FINITE, Matcher
 from somlvq.maps.training import Stages, train_steps
 from somlvq.settings.classifier import SomSettings, check_parameters
 
-_FINAL_SIGMA = 0.65  # Narrower fits the voxels better, but lets the map fold.
+_FINAL_SIGMA = 0.67  # Narrower fits the voxels better, but lets the map fold.
 _FINAL_RATE = 0.003
 _STAGE_STEPS = 500  # The ordered recipe narrows in stages, each with one table of pulls.
 _STAGE_LIMITS = 16, 256

@@ -57,7 +57,7 @@ def test_the_ordered_recipe_equals_a_plain_loop():
     som.fit(samples, start=weights.reshape(3, 4, 3), order=np.arange(320))
     for step, sample in enumerate(samples):
         progress = step // 20 / 15
-        sigma, rate = 2 * (0.65 / 2) ** progress, 0.2 * (0.003 / 0.2) ** progress
+        sigma, rate = 2 * (0.67 / 2) ** progress, 0.2 * (0.003 / 0.2) ** progress
         apart = ((places - places[cdist([sample], weights).argmin()]) ** 2).sum(axis=1)
         weights += rate * np.exp(-apart / (2 * sigma**2))[:, None] * (sample - weights)
     assert_allclose(som.weights_.reshape(12, 3), weights, atol=1e-4)
