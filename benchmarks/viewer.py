@@ -22,7 +22,7 @@ from tests.report.viewer.driver import CHROMIUM_OPTIONS
 
 SCREENS = {"laptop": (1366, 680), "monitor": (2560, 1300)}
 SUBJECTS = 1000
-IDLE_MS = 20.0
+IDLE_MS = 50.0
 FRAME = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 # Input is given to the page by the browser, and the clock starts at the event's own time stamp.
 WATCH = f"""for (const type of ["keydown", "pointerdown", "pointermove", "input"])
@@ -32,7 +32,11 @@ WATCH = f"""for (const type of ["keydown", "pointerdown", "pointermove", "input"
 OPEN = f"""async address => {{
     const start = performance.now();
     location.hash = address;
-    while (!document.querySelector(".case:not([hidden]) .position b")) await {FRAME};
+    const isDrawn = () => document.querySelector(".case:not([hidden]) .position b");
+    const changes = {{ subtree: true, childList: true }};
+    await new Promise(done => new MutationObserver((_, observer) => {{
+        if (isDrawn()) done(observer.disconnect());
+    }}).observe(document.body, changes));
     await {FRAME};
     window.waited = performance.now() - start;
 }}"""
@@ -60,7 +64,6 @@ class Tab:
     def measure(
         self, name: str, act: Callable[[int], object], times: int, undo: str | None = None
     ) -> None:
-        self.settle()
         waits, cpu = [], 0.0
         for turn in range(times):
             if undo:
@@ -87,6 +90,7 @@ class Tab:
 def largest_case(tab: Tab, viewer: Path, subject: str) -> None:
     page = tab.page
     tab.load(viewer)
+    tab.settle()
     tab.measure(
         "open the case", lambda _: page.evaluate(OPEN, f"case={subject}"), 3, "location.hash=''"
     )
