@@ -161,7 +161,7 @@ def cost(folder):
         copy = Path(folder) / f"{number}.nii.gz"
         many[f"c{number}"] = Source(shutil.copy(images[1 + number % 3].path, copy))
     small = box_mask("small", np.s_[z : z + 2, y : y + 5, x : x + 5])
-    huge = box_mask("huge", np.s_[1:-1, 5:-5, 15:-15])
+    huge = box_mask("huge", np.s_[4:-4, 1:-1, 8:-8])
     seed = tuple(plan_cohort((2, 0, 0))[0].abdomen().reference.point_in_cortex(0, 0).tolist())
     row = partial(replace, usual)
     subjects = {
@@ -194,7 +194,7 @@ def subject_cost(subject, repeats=3):
             alignment = stages.alignment
             stages.voxels(divisor_values(subject, alignment, divisors))
             ticks.append(time.process_time())
-            assert stages.picture and not alignment.problems
+            assert stages.picture and not alignment.problems, alignment.problems
             times.append(np.diff([*ticks, time.process_time()]))
     read, prepared, drawn = np.min(times, axis=0)
     peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024

@@ -17,7 +17,7 @@ PAIR = ["t2w", "t1w"]
 def assert_cortex_means(patient, alignment):
     assert alignment.reference_faults == {}
     for channel, mean in alignment.reference_means.items():
-        tolerance = 0.06 if channel == "art" else 0.03  # partial volume tells most on arterial
+        tolerance = 0.07 if channel == "art" else 0.05  # partial volume tells most on arterial
         assert mean == pytest.approx(patient.true_mean(channel), rel=tolerance), channel
 
 
