@@ -1,5 +1,6 @@
 """What the report says of fitted Rad-Scores and clinical models, as JSON values."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,7 +17,7 @@ from somlvq.radiomics.radscore import RadScore
 from somlvq.radiomics.recipes import GROWN, RECIPES, SHRUNK
 from somlvq.radiomics.screening import FEWEST_REPEATS
 from somlvq.radiomics.signature import Signature
-from somlvq.stats.groups import spearman
+from somlvq.stats.groups import mann_whitney, spearman
 from somlvq.stats.odds import odds_ratio
 from somlvq.stats.roc import auc
 from somlvq.voxels import take_rows
@@ -26,7 +27,7 @@ Record = dict[str, Any]
 MOST_CORRELATED = 60  # Features in a correlation picture.
 MOST_CLUSTERED = 300  # Subjects in the heat map.
 TELLING_AUC = 0.98
-TELLING_SUBJECTS = 5  # In smaller classes, chance alone separates them too often.
+TELLING_LUCK = 0.05  # The most that chance may contribute, over all columns.
 
 
 def describe_scorers(
@@ -35,8 +36,13 @@ def describe_scorers(
     labels: Sequence[str],
     ids: Sequence[str],
     positive: str,
+    *,
+    users_features: bool = False,
 ) -> dict[str, Record]:
-    """A record for each Rad-Score, clinical or combined model, from its training `inputs`."""
+    """A record for each Rad-Score, clinical or combined model, from its training `inputs`.
+
+    `users_features`, unlike those that we extract, may have the label hidden among them.
+    """
     order = np.argsort(ids)
     truth, subjects = np.array(labels)[order], np.array(ids)[order]
     records = {}
@@ -44,6 +50,8 @@ def describe_scorers(
         if isinstance(model, RadScore):
             values = model.label_free_.transform(take_rows(inputs[name], order))
             records[name] = _describe_radscore(model, values, truth, positive)
+            if model.channel is None and users_features:
+                records[name]["telling"] = _telling(values, model.label_free_.names_, truth)
             if model.channel is None:
                 records[name] |= _pictures(model, values, truth, subjects, positive)
         elif isinstance(model, ClinicalModel):
@@ -88,7 +96,6 @@ def _describe_radscore(model: RadScore, values: Floats, truth: Any, positive: st
         "least_icc": recipe.least_icc,
         "fewest_repeats": FEWEST_REPEATS,
         "contours": contours,
-        "telling": _telling(values, names, truth),
         "scores": [_describe_score(model, label) for label in _scored_classes(model, positive)],
     }
 
@@ -183,11 +190,18 @@ def _clustered(rows: Floats) -> Indices:
 
 
 def _telling(values: Floats, names: Sequence[str], labels: Any) -> dict[str, float]:
-    """The columns that alone all but determine a class, with their AUC in the better direction."""
-    best = np.zeros(values.shape[1])
+    """The columns that alone all but determine a class, with their AUC in the better direction.
+
+    Among hundreds of columns one will separate a small cohort by luck, so its p is multiplied by
+    the number of columns that are at least as coarse. A copy of the label has few such rivals.
+    """
+    best, levels = np.zeros(values.shape[1]), np.count_nonzero(np.diff(np.sort(values.T)), axis=1)
+    rivals = np.sort(levels[levels > 0]).searchsorted(levels, "right")
     for truth in one_against_rest(labels)[1]:
-        if min(truth.sum(), (~truth).sum()) >= TELLING_SUBJECTS:
-            best = np.maximum(best, 0.5 + np.abs(auc(truth, values.T) - 0.5))
+        area = 0.5 + np.abs(auc(truth, values.T) - 0.5)
+        perfect_p = 2 / math.comb(len(truth), truth.sum())
+        p = np.where(area == 1, perfect_p, mann_whitney(values, truth)[1])
+        best = np.maximum(best, area * (p * rivals < TELLING_LUCK))
     return {names[i]: best[i] for i in np.argsort(-best, kind="stable") if best[i] >= TELLING_AUC}
 
 

@@ -62,7 +62,7 @@ def clinical_sections(results: Record) -> list[Section]:
 
 def telling_warning(name: str, record: Record) -> list[str]:
     """A sentence if one of the model's columns all but determines the label."""
-    if not record.get("telling") or record.get("channel"):
+    if not record.get("telling"):
         return []
     return [
         f"{model_title(name)}: {listing(record['telling'], 5)} alone all but determines the label "

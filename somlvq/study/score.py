@@ -98,7 +98,9 @@ def score_table(
             "positive": positive,
             "table": _describe_table(table, path, development, sealed),
             "characteristics": _characteristics(table, development, settings),
-            "scorers": describe_scorers(fitted, inputs, labels, truth.subjects, positive),
+            "scorers": describe_scorers(
+                fitted, inputs, labels, truth.subjects, positive, users_features=True
+            ),
             **cross_validate(models, inputs, truth, settings.evaluation, settings.seed, workers),
             "settings": settings.model_dump(
                 mode="json", include={"seed", "evaluation", "radscore", "clinical"}

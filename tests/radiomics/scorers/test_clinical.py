@@ -69,6 +69,16 @@ def test_a_separating_column_gets_firths_estimate_and_a_flag(cohort):
     assert 1 < record["scores"][0]["terms"][1]["interval"][0] < 1e4
 
 
+def test_a_copy_of_the_label_is_flagged_and_a_lucky_column_is_not():
+    y = np.arange(12) % 2
+    x = np.random.default_rng(0).normal(size=(12, 300))
+    x[:, 0], x[:, 1] = y, x[:, 1] + 9 * y
+    study = {"radscore": RadScore().fit(x, y)}, {"radscore": x}, y, range(12), 1
+
+    assert describe_scorers(*study, users_features=True)["radscore"]["telling"] == {"x0": 1.0}
+    assert "telling" not in describe_scorers(*study)["radscore"]
+
+
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
