@@ -59,7 +59,7 @@ class ReproducibleFeatures(TransformerMixin, BaseEstimator):
                     cells = np.ix_(rows, columns)
                     agreement[columns] = icc(np.stack([own[cells], other[cells]], axis=1))
         least = -np.inf if self.threshold is None else self.threshold
-        self.support_ = ~(self.icc_ < least).any(axis=0)
+        self.support_ = (self.icc_ < least).sum(axis=0) == 0
         return self
 
     def transform(self, X: Any) -> Floats:
@@ -103,14 +103,13 @@ class FeatureScreen(TransformerMixin, BaseEstimator):
         if len(self.names_) != len(names):
             raise ValueError(f"X has {len(names)} features, but {len(self.names_)} are named.")
         missing = np.isnan(values)
-        self.imputed_: NDArray[np.intp] = missing.sum(axis=0)
+        self.imputed_ = missing.sum(axis=0)
         sparse = self.imputed_ > len(values) / 2
         ordered, known = np.sort(values.T.copy()), len(values) - self.imputed_  # NaN sorts last.
         middle = np.take_along_axis(ordered, np.column_stack([known - 1, known]) // 2, axis=1)
         self.medians_ = np.where(known, middle.mean(axis=1), 0)
         values = np.where(missing, self.medians_, values)
-        self.means_: Floats = values.mean(axis=0)
-        self.scales_: Floats = values.std(axis=0)
+        self.means_, self.scales_ = values.mean(axis=0), values.std(axis=0)
         self.reproducible_ = ReproducibleFeatures(self.least_icc).fit(X)
 
         self.offered_ = self.kept_ = self._offered(values.shape[1])
