@@ -79,7 +79,7 @@ def distance_findings(distance_mm: float, own_fit: Verdict) -> list[Finding]:
     if distance_mm <= NEAR_MM or own_fit == "failed":
         return []
     verdict: Verdict = "failed" if distance_mm > FAR_MM and own_fit == "good" else "doubtful"
-    return [(verdict, f"A local fit places the region {distance_mm:.1f} mm from there.")]
+    return [(verdict, f"The best local fit lies {distance_mm:.1f} mm from this transform.")]
 
 
 def worst(findings: list[Finding]) -> Verdict:
