@@ -8,7 +8,7 @@ import numpy as np
 import pydicom
 import pytest
 import SimpleITK as sitk
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from pydicom import datadict, uid
@@ -160,6 +160,8 @@ def test_volumes_are_told_apart_by_any_one_tag(tmp_path, tags):
 
 
 @given(st.lists(st.integers(0, 11), min_size=1, max_size=20), st.booleans())
+@example([0, 7], True)
+@example([0, 7], False)
 def test_any_heap_of_slices_gives_true_voxels_or_an_error(tmp_path_factory, picks, is_tagged):
     """Slices of two time points, with any of them lost or repeated."""
     truths, folder = [scan(0), scan(1)], tmp_path_factory.mktemp("heap")
@@ -179,7 +181,11 @@ def test_any_heap_of_slices_gives_true_voxels_or_an_error(tmp_path_factory, pick
     expected = [
         sitk.Resample(truth, image, interpolator=sitk.sitkNearestNeighbor) for truth in truths
     ]
-    assert any(np.array_equal(array(image), array(one)) for one in expected)
+    agrees = np.array([(array(image) == array(one)).all(axis=(1, 2)) for one in expected])
+    # Scanners also number acquisitions within one volume, so without a time point's own tag, one
+    # slice for each position is a volume as far as any reader can tell.
+    is_undecidable = not is_tagged and len({pick % 6 for pick in picks}) == len(set(picks))
+    assert agrees.any(axis=0).all() if is_undecidable else agrees.all(axis=1).any()
 
 
 @pytest.mark.parametrize("lost", [0, 3, 5])

@@ -109,11 +109,11 @@ def split_volumes(series: Frames) -> list[Frames]:
     for stack in stacks:
         if len(stack) == 1 and len(stacks) == 2 and len(series) > 3:
             continue  # The picture that shows where a reformatted series was cut.
-        if len(places_of(stack)) == len(stack) and len(grouped(stack, _contrast)) > len(stack) / 2:
-            volumes += _repeats(stack)  # These tags vary by slice here, so they part nothing.
-        else:
-            for contrast in grouped(stack, _contrast):
-                volumes += _repeats(contrast)
+        for point in grouped(stack, lambda frame: frame.numbers("TemporalPositionIdentifier")):
+            contrasts = grouped(point, _contrast)
+            if len(places_of(point)) == len(point) and len(contrasts) > max(len(point) / 2, 2):
+                contrasts = [point]  # These tags vary by slice here, so they part nothing.
+            volumes += [volume for contrast in contrasts for volume in _repeats(contrast)]
 
     def order(volume: Frames) -> tuple[object, ...]:
         first = earliest(volume)
