@@ -1,14 +1,11 @@
 """What cross-validation costs, in CPU seconds.
 
 python benchmarks/evaluation_cost.py models          # each default model, 24 to 1,000 tumours
-python benchmarks/evaluation_cost.py train MANIFEST  # `train` with and without it
 python benchmarks/evaluation_cost.py peer            # a permutation test, beside scikit-learn's
 """
 
 import argparse
 import resource
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -98,46 +95,16 @@ def time_peer() -> None:
     print(f"somlvq {ours:.2f} s, scikit-learn {theirs:.1f} s: {theirs / ours:.0f} times")
 
 
-def time_train(manifest: Path, rounds: int) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        off = Path(folder, "off.toml")
-        off.write_text("[evaluation]\nenabled = false\n")
-        options = {
-            "without": ["--baselines", "none", "--settings", str(off)],
-            "with": ["--baselines", "volume,histogram"],
-        }
-        seconds: dict[str, list[float]] = {name: [] for name in options}
-        for turn in range(rounds):
-            for name, extra in options.items():
-                study = Path(folder, f"{name}-{turn}")
-                command = ["train", str(manifest), "--out", str(study), "--jobs", "1", *extra]
-                start = children_seconds()
-                subprocess.run([sys.executable, "-m", "somlvq", *command], check=True)
-                seconds[name].append(children_seconds() - start)
-    without, with_it = (min(each) for each in seconds.values())
-    print(f"without {without:.1f} s, with {with_it:.1f} s: {with_it / without:.2f} times")
-
-
-def children_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description="What cross-validation costs.")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("models").add_argument("--baselines", default="volume,histogram,radscore")
     commands.add_parser("peer")
-    train = commands.add_parser("train")
-    train.add_argument("manifest", type=Path)
-    train.add_argument("--rounds", type=int, default=2)
     options = parser.parse_args()
     if options.command == "models":
         time_models(options.baselines)
-    elif options.command == "peer":
-        time_peer()
     else:
-        time_train(options.manifest, options.rounds)
+        time_peer()
 
 
 if __name__ == "__main__":
