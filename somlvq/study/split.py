@@ -90,17 +90,16 @@ def deal_cohorts(
     n_test, n_validation = (_count(share, len(patients)) for share in (test, validation))
     if n_test + n_validation > sum(len(names) - 1 for names in strata.values()):
         raise InputError(
-            f"Cannot take {n_test} test and {n_validation} validation patients from {len(patients)} "
-            "and still train on every class. Lower --test or --validation."
+            f"Cannot take {n_test} test and {n_validation} validation patients from "
+            f"{len(patients)} and still train on every class. Lower --test or --validation."
         )
     rng, dealt = np.random.default_rng(seed), {}
     pools = [strata[label] for label in sorted(strata)]
     wanted: dict[Cohort, int] = {"test": n_test, "validation": n_validation}
     for cohort, count in wanted.items():
         for pool, quota in zip(pools, _quotas([len(pool) for pool in pools], count), strict=True):
-            for place in _representative(np.array([sizes[name] for name in pool]), quota, rng)[
-                ::-1
-            ]:
+            chosen = _representative(np.array([sizes[name] for name in pool]), quota, rng)
+            for place in reversed(chosen):
                 dealt[pool.pop(place)] = cohort
     return {subject.id: dealt.get(subject.group, "train") for subject in subjects}
 
