@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
@@ -115,7 +116,7 @@ def _in_processes(jobs: int | None, function: Callable[..., Any], items: Sequenc
 
 def _on_cluster(address: str, function: Callable[..., Any], items: Sequence[Any]) -> Any:
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError as error:
         raise InputError('--scheduler needs Dask: pip install ".[dask]"') from error
 
@@ -127,8 +128,14 @@ def _on_cluster(address: str, function: Callable[..., Any], items: Sequence[Any]
         # Bound in a partial, so that Dask does not take our values apart in search of futures.
         tasks = [partial(_in_worker, function, None, item) for item in items]
         futures = [client.submit(task, pure=False) for task in tasks][::-1]
-        while futures:
-            yield futures.pop().result()
+        try:
+            while futures:
+                yield futures.pop().result()
+        except (KilledWorker, CancelledError) as error:
+            raise InputError(
+                f"The cluster at {address} lost its scheduler, or kept losing workers: {error} "
+                "Check their memory and run the same command; finished work is kept."
+            ) from error
 
 
 def _announce_compiling() -> None:

@@ -69,14 +69,17 @@ def write_cohort(
     cases = plan_cohort(cohorts, seed)
     manifest = Path(folder) / "data_manifest.csv"
     text = manifest_text(cases, seeds=seeds)
-    if manifest.exists() and manifest.read_bytes() != text.encode():
+    size: Size = "full" if full_size else "tiny" if tiny else "default"
+    notice = manifest.with_name("SYNTHETIC.txt")
+    written = {manifest: text, notice: f"Synthetic scans of {size} size, from seed {seed}.\n"}
+    if any(path.exists() and path.read_bytes() != new.encode() for path, new in written.items()):
         raise InputError(
             f"{manifest} already lists another cohort and was left as it is. Choose another folder."
         )
-    size: Size = "full" if full_size else "tiny" if tiny else "default"
     write = partial(_write_case, folder=manifest.parent, size=size)
     list((workers or Workers()).map(write, cases, "Writing synthetic scans"))
-    write_text(manifest, text)
+    for path, new in written.items():
+        write_text(path, new)
     return manifest
 
 

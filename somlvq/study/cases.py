@@ -13,7 +13,7 @@ from somlvq.modelfile import Model
 from somlvq.output import write_bytes
 from somlvq.parallel import Workers
 from somlvq.report.quality import picture_path
-from somlvq.report.viewer import CaseRecord, Training, write_case, write_index
+from somlvq.report.viewer import CaseRecord, Training, read_cases, write_case, write_index
 from somlvq.study.tumours import Preparer, Tumour
 from somlvq.study.viewing import VIEWER
 from somlvq.voxels import VoxelFiles
@@ -83,6 +83,13 @@ def draw_cases(
         CaseRecord(file=file, **{name: record[name] for name in shown & set(record)})
         for file, record in zip(files, records, strict=True)
     ]
+
+
+def drawn_test_cases(folders: CaseFolders, results: Record) -> list[CaseRecord]:
+    """The cases of this very test that the viewer already holds."""
+    scores = {record["subject"]: record["score"] for record in results.get("test_subjects", [])}
+    cases = read_cases(folders.viewer) if scores else []
+    return [c for c in cases if c.cohort == "test" and scores.get(c.subject) == c.score]
 
 
 def write_viewer(

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -14,13 +15,12 @@ from filelock import FileLock, Timeout
 from somlvq.errors import InputError
 from somlvq.io.manifest import read_manifest
 from somlvq.modelfile import Model, load_model
-from somlvq.output import remove_partial_files
+from somlvq.output import remove_partial_files, replacing
 from somlvq.parallel import say
 from somlvq.study.cache import Cache
 from somlvq.study.cohorts import Cohorts
 from somlvq.study.ledger import Entry, Ledger
 from somlvq.study.seal import Seal
-from somlvq.study.stages import Stages
 from somlvq.subject import Manifest, Subject
 
 MODEL = "model.somlvq"
@@ -125,16 +125,21 @@ class Study:
             relative = Path(os.path.relpath(path, self.path)).as_posix()
         return {"path": path, "relative": relative, "sha256": sha256(self.manifest_path)}
 
-    def stages(self, subject: Subject) -> Stages:
-        return Stages(subject, self.model.channels, self.model.settings, self.cache)
+    def keep_test(self, model: str) -> None:
+        """A test cannot be repeated, so copy its model and report before they are replaced."""
+        tested = [entry["model"] for entry in self.ledger.entries("test")]
+        if model not in tested:
+            return
+        folder = self.path / "tested" / f"{len(tested) - tested[::-1].index(model)}-{model[:12]}"
+        for name in (MODEL, RESULTS, SETTINGS, TEST_REPORT):
+            if (self.path / name).exists() and not (folder / name).exists():
+                with replacing(folder / name) as scratch:
+                    shutil.copyfile(self.path / name, scratch)
+        say(f"The earlier test is kept, with its model and report, in {folder}")
 
     def development_subjects(self) -> list[Subject]:
         """The manifest's rows for the tumours that the model was developed on."""
         return self._rows([tumour.subject for tumour in self.model.known])
-
-    def tested_subjects(self) -> list[Subject]:
-        """The rows on which this model was tested; none before `test`."""
-        return self._rows([record["subject"] for record in self.results.get("test_subjects", [])])
 
     def _lists_our_subjects(self, manifest: Path) -> bool:
         with suppress(InputError):

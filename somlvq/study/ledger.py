@@ -13,7 +13,10 @@ from somlvq.errors import InputError
 from somlvq.output import plain, write_bytes
 
 Entry = dict[str, Any]
-LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "SimpleITK", "nibabel", "pydicom")
+LIBRARIES = (
+    *("numpy", "scipy", "numba", "scikit-learn", "scikit-image"),
+    *("SimpleITK", "nibabel", "pydicom", "pynrrd", "roifile"),
+)
 
 
 def versions() -> dict[str, str]:

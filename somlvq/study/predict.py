@@ -50,7 +50,9 @@ def predict(
 
     viewer = out.with_name(f"{out.stem}_viewer")
     folders = CaseFolders(viewer, viewer / QUALITY)
-    with TemporaryDirectory(prefix="somlvq-") as cache:
+    out.parent.mkdir(parents=True, exist_ok=True)
+    shared = out.parent if workers.scheduler else None  # a cluster's nodes each have their own temp
+    with TemporaryDirectory(prefix="somlvq-", dir=shared) as cache:
         preparer = Preparer(model, Cache(Path(cache)), viewer / "failed")
         tumours, problems = preparer.prepare_all(subjects, workers, problems)
         records = describe_cases(model, tumours, "new")

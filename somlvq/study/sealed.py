@@ -13,7 +13,8 @@ from somlvq.subject import Manifest, Source, Subject
 
 STILL_SEALED = (
     "it is sealed for a test that has not been run, and a look now would spend it. "
-    "Run `somlvq test` first, or leave the row out."
+    "Run `somlvq test` first, or leave the row out. If it only shares a sealed subject's id, "
+    "give it another."
 )
 
 
@@ -37,8 +38,8 @@ def sealed_problems(
             for subject in study.cohorts.sealed
             if not study.seal.is_spent(row_marks(subject, study.manifest_path))
         ]
-        # A row that has left the study's manifest since training is known by its id alone.
-        ids = set(model.sealed) - {subject.id for subject in study.manifest.subjects}
+        # A row that has left the test cohort since training is known by its id alone.
+        ids = set(model.sealed) - {subject.id for subject in study.cohorts.sealed}
     except InputError:
         sealed, ids = [], set(model.sealed)
     ids -= {name for entry in study.ledger.entries("test") for name in entry["subjects"]}

@@ -9,7 +9,7 @@ from somlvq.io.scans import Scans
 from somlvq.output import write_json
 from somlvq.parallel import Workers, say
 from somlvq.report.viewer import read_cases
-from somlvq.study.cases import case_folders, draw_cases, write_viewer
+from somlvq.study.cases import case_folders, draw_cases, drawn_test_cases, write_viewer
 from somlvq.study.folder import RESULTS, Study
 from somlvq.study.judging import judge, prepare_labelled
 from somlvq.study.ledger import Entry
@@ -36,6 +36,8 @@ def run_test(
             say(f"This model was tested on {entry['time'][:10]}. Redrawing that test's report.")
             if later := [s.id for s in sealed if s.id not in entry["subjects"]]:
                 say(f"Rows that were no part of that test are not evaluated: {listing(later)}")
+            for problem in problems:
+                say(f"This changes nothing in that test. {problem}")
         else:
             entry = _spend(study, preparer, tumours, problems)
         results |= entry["results"]
@@ -45,6 +47,8 @@ def run_test(
         if shown := [tumour for tumour in tumours if tumour.subject.id in records]:
             folders, chosen = case_folders(study.path), [records[t.subject.id] for t in shown]
             cases = draw_cases(preparer, model, shown, chosen, folders, workers)
+            redrawn = {case.subject for case in cases}
+            cases += [c for c in drawn_test_cases(folders, results) if c.subject not in redrawn]
             others = [case for case in read_cases(folders.viewer) if case.cohort != "test"]
             write_viewer(folders, model, [*others, *cases], study.manifest_path.stem)
         write_test_report(study.path, results, study.ledger.entries(), workers)
@@ -112,6 +116,7 @@ def _spend(
         "once_in_development": [t.subject.id for t in tumours if t.marks & studied],
     }
     marks = {t.subject.id: t.marks | row_marks(t.subject, study.manifest_path) for t in tumours}
+    study.keep_test(model.digest)
     return study.seal.spend(model.digest, marks, results)
 
 

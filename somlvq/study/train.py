@@ -1,6 +1,5 @@
 """The main job: from a manifest to a model and its report. It opens no test subject's file."""
 
-import shutil
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -18,7 +17,7 @@ from somlvq.prepare.cohort import common_tissue, outlier_notes
 from somlvq.report.page import remove_report
 from somlvq.settings.study import Settings, write_settings
 from somlvq.study.cache import Resuming
-from somlvq.study.cases import case_folders, draw_cases, write_viewer
+from somlvq.study.cases import case_folders, draw_cases, drawn_test_cases, write_viewer
 from somlvq.study.cohorts import choose_channels, choose_classes, label_problems
 from somlvq.study.fitting import develop
 from somlvq.study.folder import LEDGER, MODEL, RESULTS, SETTINGS, TEST_REPORT, Study, sha256
@@ -64,6 +63,7 @@ def train(
 
         folders = case_folders(study.path)
         cases = draw_cases(preparer, model, tumours, results["subjects"], folders, workers)
+        cases += drawn_test_cases(folders, study.results)
         write_viewer(folders, model, cases, study.manifest_path.stem)
         write_training_report(study, preparer, tumours, workers)
     return study
@@ -163,8 +163,11 @@ def _commit(study: Study, model: Model, results: dict[str, Any], tumours: Sequen
     tests = {entry["model"]: entry for entry in study.ledger.entries("test")}
     if model.digest in tests:
         results |= tests[model.digest]["results"]
-    else:
-        _keep_tested_model(study, set(tests))
+    replaced = [
+        e["model"] for e in study.ledger.entries("train")[-1:] if e["model"] != model.digest
+    ]
+    for earlier in replaced:
+        study.keep_test(earlier)
     with ExitStack() as stack:
         scratch = {
             name: stack.enter_context(replacing(study.path / name))
@@ -184,20 +187,7 @@ def _commit(study: Study, model: Model, results: dict[str, Any], tumours: Sequen
             decisions=results["decisions"],
         )
         scratch[LEDGER].write_bytes(study.ledger.extended(entry))
-    if model.digest not in tests:
+    if replaced or model.digest not in tests:
         remove_report(study.path, TEST_REPORT)
     remove_report(study.path, "robustness_report.html")
     (study.path / "robustness.json").unlink(missing_ok=True)
-
-
-def _keep_tested_model(study: Study, tested: set[str]) -> None:
-    """A test cannot be repeated, so its model and report outlive a new training."""
-    trainings = study.ledger.entries("train")
-    if not trainings or trainings[-1]["model"] not in tested:
-        return
-    folder = study.path / "tested" / trainings[-1]["model"][:12]
-    for name in (MODEL, RESULTS, SETTINGS, TEST_REPORT):
-        if (study.path / name).exists() and not (folder / name).exists():
-            with replacing(folder / name) as scratch:
-                shutil.copyfile(study.path / name, scratch)
-    say(f"The model that was tested is kept, with its report, in {folder}")

@@ -3,6 +3,7 @@ import shutil
 import SimpleITK as sitk
 from scipy.stats import binomtest
 
+from somlvq.report.viewer import read_cases
 from tests.study.flow.project import DEVELOPMENT, SEALED, run, snapshot, write_rows
 
 
@@ -108,3 +109,35 @@ def test_a_subject_that_is_sealed_later_leaves_the_viewer_and_is_named_in_the_te
         assert not [name for name in (DEVELOPMENT[0], *SEALED) if name in text]
     assert project.test() == 0
     assert f"flatters this test (1): {DEVELOPMENT[0]}" in capsys.readouterr().out
+
+
+def test_blanking_its_cohort_does_not_unseal_a_subject(project):
+    project.edit(SEALED[0], cohort="")
+
+    code, predicted = project.predict(project.rows()[8:9])
+
+    assert code == 2 and "sealed" in predicted[SEALED[0]]["reason"]
+
+
+def test_every_test_outlives_what_replaces_it(project):
+    rows = project.rows()
+    write_rows(project.manifest, rows[:10])
+    assert project.train() == project.test() == run("retire", project.study) == 0
+    first = project.results()["test_subjects"]
+    write_rows(project.manifest, rows)
+
+    assert project.test() == project.train() == 0
+
+    kept = [project.results(path) for path in sorted((project.study / "tested").iterdir())]
+    assert kept[0]["test_subjects"] == first
+    assert [record["subject"] for record in kept[1]["test_subjects"]] == SEALED[2:]
+
+
+def test_test_cases_stay_in_the_viewer_while_their_model_does(project):
+    assert project.test() == 0
+    (project.root / SEALED[0] / "ven.nii.gz").unlink()
+
+    assert project.train() == project.test() == 0
+
+    shown = sorted(case.subject for case in read_cases(project.study / "viewer"))
+    assert shown == DEVELOPMENT + SEALED
