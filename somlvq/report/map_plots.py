@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 MOST_LABELLED_MAPS = 120
 TITLE_LENGTH = 14
+LABEL_SHARE = 0.2  # of the images' width, for the titles of their rows
 
 
 def plot_maps(
@@ -81,7 +82,7 @@ def plot_contours(
             ax.plot(left + edges[:, 0], top + edges[:, 1], color=outline, lw=0.7)
     for column, channel in enumerate(channels):
         ax.text(column + 0.5, 0, channel, ha="center", va="bottom", parse_math=False)
-    ax.set(xlim=(0, len(channels)), ylim=(len(planes), 0))
+    ax.set(xlim=(-LABEL_SHARE * max(4, len(channels)), len(channels)), ylim=(len(planes), 0))
     ax.set_axis_off()
 
 
@@ -91,7 +92,8 @@ def plot_schedules(schedules: Mapping[str, Any], ax: "Axes") -> None:
         epochs, loss = schedules["epochs"], schedules["validation_loss"][index]
         ax.plot(epochs, loss, color=colour(index), lw=3.0 - index, label=f"rate {rate:g}")
         ax.plot(epochs, schedules["training_loss"][index], ":", color=colour(index), lw=1.2)
-    ax.set(xlabel="Epochs", ylabel="Share misclassified", ylim=(-0.02, None))
+    worst = np.max([schedules["validation_loss"], schedules["training_loss"]])
+    ax.set(xlabel="Epochs", ylabel="Share misclassified", ylim=(-0.02, worst + 0.05))
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
 

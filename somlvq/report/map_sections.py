@@ -32,7 +32,7 @@ def contours_figure(examples: Mapping[str, Sequence[Crop]], channels: Sequence[s
         "A tumour of middling size from each class, on every channel after registration. The "
         "tumour is outlined in orange, and any reference tissue in blue.",
         on_axes(plots.plot_contours, planes, channels),
-        (1.0 + side * len(channels), 0.3 + side * len(planes)),
+        (1.3 + side * len(channels), 0.3 + side * len(planes)),
     )
 
 

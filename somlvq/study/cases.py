@@ -21,7 +21,7 @@ from somlvq.voxels import VoxelFiles
 Record = dict[str, Any]
 QUALITY = "quality"
 UNLIKE_TRAINING = (
-    "its voxels are unlike those of any training tumour, so the prediction means little. "
+    "Its voxels are unlike those of any training tumour, so the prediction means little. "
     "Check for swapped channels or a wrong reference."
 )
 

@@ -23,7 +23,7 @@ from somlvq.study.tumours import Preparer, Tumour
 
 Row = dict[str, Any]
 COLUMNS = ("subject", "prediction", "score", "probability", "positive", "in_training", "reason")
-TRAINED_ON = "the model was trained on this subject, so its prediction is no test of the model."
+TRAINED_ON = "The model was trained on this subject, so its prediction is no test of the model."
 
 
 def predict(
@@ -83,7 +83,7 @@ def _scored_rows(
         known = model.trained_on(tumour.marks) is not None
         record["remarks"] += [TRAINED_ON] * known
         if not known and (twin := namesake(model, tumour.subject)):
-            record["remarks"].append(f"the model was trained on {twin}, of the same patient id.")
+            record["remarks"].append(f"The model was trained on {twin}, of the same patient id.")
         rows.append(
             {name: record[name] for name in ("subject", "prediction", "score", "probability")}
             | {"positive": model.positive, "in_training": "yes" if known else "no"}
