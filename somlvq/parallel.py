@@ -1,5 +1,6 @@
 """Mapping a function over subjects or folds: here, in worker processes, or on a Dask cluster."""
 
+import atexit
 import gc
 import os
 import sys
@@ -83,8 +84,9 @@ def limit_threads() -> None:
 
 
 def collect_garbage_seldom() -> None:
-    """At its usual pace the collector takes a sixth of the time that importing does."""
+    """The libraries' millions of objects make the collector slow to import under, and to exit."""
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def _dispatch(jobs: int | None, function: Callable[..., Any], items: Sequence[Any]) -> Any:

@@ -48,6 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         name="somlvq",
         help="Tell tumour types apart on multiparametric MRI. For research only.",
         version=__version__,
+        help_format="plaintext",
         suppress_keyboard_interrupt=False,
         default_parameter=Parameter(negative=()),
         result_action="return_value",
