@@ -51,6 +51,11 @@ class Study:
             raise InputError(
                 f"Another somlvq command is working on {self.path}. Wait for it to finish."
             ) from None
+        except OSError as error:
+            raise InputError(
+                f"Cannot write in {self.path}: {error.strerror}. Choose a folder that you can "
+                "write, or copy the study into one."
+            ) from error
         try:
             self.cache.remove_outdated()
             remove_partial_files(self.path)

@@ -63,6 +63,12 @@ def test_a_full_disk_leaves_the_last_good_model(project, monkeypatch, capsys, vi
     assert snapshot(project.study) == before
 
 
+def test_a_folder_that_cannot_be_made_is_named(project, capsys):
+    assert project.train(out=project.manifest / "study") == 2
+
+    assert "Cannot write in" in capsys.readouterr().err
+
+
 def test_a_study_moved_away_from_its_manifest_is_tested(project, tmp_path):
     assert project.train() == 0
     moved = shutil.move(project.study, tmp_path / "moved")
