@@ -108,10 +108,11 @@ def kill(folder: Path) -> None:
         for command, seconds in zip(commands, lengths, strict=True):
             quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
             with subprocess.Popen([*SOMLVQ, *map(str, command)], **quiet) as process:
-                time.sleep(moment := rng.uniform(0.1, 1) * seconds)
+                time.sleep(moment := rng.uniform(0.1, 0.95) * seconds)
+                fate = "killed" if process.poll() is None else "HAD FINISHED"
                 process.kill()
             rest = run(*command).seconds
-            print(f"{command[0]}: killed at {moment:.1f} of {seconds:.1f} s; then {rest:.1f} s")
+            print(f"{command[0]}: {fate} at {moment:.1f} of {seconds:.1f} s; then {rest:.1f} s")
         if outcome() != expected:
             raise SystemExit("The results differ from an undisturbed run's.")
     print("Every run ended with the same model, the same results and one test entry.")
