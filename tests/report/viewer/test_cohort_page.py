@@ -40,7 +40,7 @@ def test_sorting_and_filtering(viewer, cohort):
     ]:
         page.select_option(f"[name={name}]", choice)
         assert shown() == kept, name
-        page.select_option(f"[name={name}]", index=0)
+        page.select_option(f"[name={name}]", label=viewer.texts(f"[name={name}] option")[0])
     page.fill("[name=score-from]", "-1")
     page.fill("[name=volume-to]", "30")
     assert shown() == "234"
