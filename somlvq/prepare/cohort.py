@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from somlvq.errors import Problem, raise_problems
-from somlvq.io.tables import fold
+from somlvq.io.words import fold
 from somlvq.prepare.calibrate import NONE, is_cortex
 from somlvq.prepared import Alignment, ChannelFit
 from somlvq.subject import Subject

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from somlvq.errors import InputError, Problem, listing
-from somlvq.io.tables import fold, suggestion
+from somlvq.io.words import fold, suggestion
 from somlvq.study.marks import row_marks
 from somlvq.study.seal import Seal
 from somlvq.subject import Manifest, Subject

@@ -14,13 +14,14 @@ from filelock import FileLock, Timeout
 
 from somlvq.errors import InputError
 from somlvq.io.manifest import read_manifest
-from somlvq.modelfile import Model, load_model
+from somlvq.modelfile import Model, Recipe, load_model
 from somlvq.output import remove_partial_files, replacing
 from somlvq.parallel import say
 from somlvq.study.cache import Cache
 from somlvq.study.cohorts import Cohorts
 from somlvq.study.ledger import Entry, Ledger
 from somlvq.study.seal import Seal
+from somlvq.study.tumours import Preparer
 from somlvq.subject import Manifest, Subject
 
 MODEL = "model.somlvq"
@@ -129,6 +130,10 @@ class Study:
         with suppress(ValueError):  # on another drive
             relative = Path(os.path.relpath(path, self.path)).as_posix()
         return {"path": path, "relative": relative, "sha256": sha256(self.manifest_path)}
+
+    def preparer(self, recipe: Recipe, contours: tuple[str, ...] = ()) -> Preparer:
+        """Prepares subjects into this study's cache, with the pictures of failed fits."""
+        return Preparer(recipe, self.cache, self.cache.folder / "failed", contours)
 
     def keep_test(self, model: str) -> None:
         """A test cannot be repeated, so copy its model and report before they are replaced."""

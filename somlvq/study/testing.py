@@ -25,7 +25,7 @@ def run_test(
     """Evaluate the study's model on its sealed cohort, or redraw the test that it already had."""
     study = Study(folder, manifest)
     model, results = study.model, study.results
-    preparer = Preparer(model, study.cache, study.cache.folder / "failed")
+    preparer = study.preparer(model)
     with study.locked():
         sealed = study.cohorts.sealed
         tumours, problems = prepare_labelled(

@@ -24,7 +24,7 @@ from somlvq.study.folder import LEDGER, MODEL, RESULTS, SETTINGS, TEST_REPORT, S
 from somlvq.study.ledger import new_entry
 from somlvq.study.marks import row_marks
 from somlvq.study.reporting import describe_model, describe_preparation, write_training_report
-from somlvq.study.tumours import Preparer, Tumour, clinical_inputs, truth_of
+from somlvq.study.tumours import Tumour, clinical_inputs, truth_of
 from somlvq.subject import Subject
 
 
@@ -41,9 +41,7 @@ def train(
     study, settings = Study(out, Path(manifest)), settings or Settings()
     subjects = study.cohorts.development
     recipe, problems = _plan(study, settings)
-    preparer = Preparer(
-        recipe, study.cache, study.cache.folder / "failed", _contours(recipe, subjects)
-    )
+    preparer = study.preparer(recipe, _contours(recipe, subjects))
     with study.locked():
         tumours, problems = preparer.prepare_all(subjects, workers, problems)
         raise_problems(problems + _content_problems(study, tumours))

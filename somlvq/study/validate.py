@@ -16,7 +16,6 @@ from somlvq.study.ledger import new_entry
 from somlvq.study.reporting import describe_model, write_test_report
 from somlvq.study.seal import Seal
 from somlvq.study.sealed import sealed_problems, study_of
-from somlvq.study.tumours import Preparer
 from somlvq.subject import Subject
 
 
@@ -35,7 +34,7 @@ def validate(
     sealed = sealed_problems(model, Path(model_file), manifest, by_cohort=False)
     refused = {problem.subject for problem in sealed}
     subjects = sorted((s for s in manifest.included if s.id not in refused), key=lambda s: s.id)
-    preparer = Preparer(model, folder.cache, folder.cache.folder / "failed")
+    preparer = folder.preparer(model)
     with folder.locked():
         tumours, problems = prepare_labelled(model, preparer, manifest, subjects, workers)
         raise_problems(sealed + problems + _namesake_problems(model, subjects))
